@@ -1,0 +1,1 @@
+"""Alphabets, alignments, site patterns and trees as immutable arrays."""

@@ -1,0 +1,31 @@
+"""A checked alignment: unique names, equal lengths, known symbols."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.data.alphabet import Alphabet
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    names: tuple[str, ...]
+    codes: NDArray[np.uint8]  # [taxon, site], in the alphabet's codes
+    alphabet: Alphabet
+    source: str = "alignment"  # what messages call it: the path as the user gave it
+    warnings: tuple[str, ...] = ()  # what the reader had to interpret
+
+    @property
+    def taxa(self) -> int:
+        return self.codes.shape[0]
+
+    @property
+    def sites(self) -> int:
+        return self.codes.shape[1]
+
+    def content_ranks(self) -> NDArray[np.intp]:
+        """Each sequence's rank by content, equal for identical ones: an order that names and position cannot move."""
+        rows = [row.tobytes() for row in self.codes]
+        ranks = {row: rank for rank, row in enumerate(sorted(set(rows)))}
+        return np.array([ranks[row] for row in rows])

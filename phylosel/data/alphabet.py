@@ -1,0 +1,76 @@
+"""The states of a data type, and the symbols that stand for sets of them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+INVALID = 255
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """Codes count the states first, then missing data, then the ambiguity symbols."""
+
+    name: str
+    states: str
+    missing_symbols: str
+    ambiguities: dict[str, str] = field(compare=False)
+    synonyms: dict[str, str] = field(compare=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.states)
+
+    @property
+    def missing(self) -> int:
+        """The one code for gaps and unknown states, which the likelihood treats alike."""
+        return self.size
+
+    @property
+    def symbols(self) -> str:
+        """The symbol that is written for each code."""
+        return self.states + self.missing_symbols[0] + "".join(self.ambiguities)
+
+    @cached_property
+    def allowed(self) -> NDArray[np.bool_]:
+        """[code, state]: whether the code permits the state."""
+        sets = [*self.states, self.states, *self.ambiguities.values()]
+        return np.array([[state in members for state in self.states] for members in sets])
+
+    @cached_property
+    def byte_codes(self) -> bytes:
+        """A `bytes.translate` table from ASCII in either case to codes; other bytes give INVALID."""
+        codes = {symbol: code for code, symbol in enumerate(self.symbols)}
+        codes |= dict.fromkeys(self.missing_symbols, self.missing)
+        codes |= {synonym: codes[symbol] for synonym, symbol in self.synonyms.items()}
+        return bytes(codes.get(chr(byte).upper(), INVALID) if byte < 128 else INVALID for byte in range(256))
+
+
+DNA = Alphabet(
+    "dna",
+    states="ACGT",
+    missing_symbols="-?NX",
+    ambiguities={
+        "R": "AG",
+        "Y": "CT",
+        "S": "CG",
+        "W": "AT",
+        "K": "GT",
+        "M": "AC",
+        "B": "CGT",
+        "D": "AGT",
+        "H": "ACT",
+        "V": "ACG",
+    },
+    synonyms={"U": "T"},
+)
+PROTEIN = Alphabet(
+    "protein",
+    states="ARNDCQEGHILKMFPSTWYV",
+    missing_symbols="-?XUO",
+    ambiguities={"B": "ND", "Z": "QE", "J": "IL"},
+    synonyms={},
+)
+ALPHABETS = {alphabet.name: alphabet for alphabet in (DNA, PROTEIN)}

@@ -1,0 +1,54 @@
+"""The distinct columns of an alignment."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import Alphabet
+
+_SHARING_ROUNDS = 8
+_MIN_FREQUENCY = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    codes: NDArray[np.uint8]  # [taxon, pattern], taxa in the alignment's order
+    weights: NDArray[np.float64]  # how many sites show each pattern
+    of_site: NDArray[np.intp]  # the pattern of each site
+    alphabet: Alphabet
+
+    @property
+    def count(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def shared_states(self) -> NDArray[np.uint32]:
+        """Per pattern, a bit for each state that every taxon allows: the ways in which it could be constant."""
+        masks = (self.alphabet.allowed @ (1 << np.arange(self.alphabet.size))).astype(np.uint32)
+        shared = masks[self.codes[0]]
+        for row in self.codes[1:]:
+            shared &= masks.take(row)
+        return shared
+
+    @cached_property
+    def frequencies(self) -> NDArray[np.float64]:
+        """Counted state frequencies. An ambiguous symbol is shared among its states; absent states get a floor."""
+        allowed = self.alphabet.allowed
+        counts = np.sum([np.bincount(row, self.weights, len(allowed)) for row in self.codes], axis=0)
+        counts[self.alphabet.missing] = 0
+        frequencies = np.ones(self.alphabet.size)
+        for _ in range(_SHARING_ROUNDS):
+            shares = frequencies * ((counts / (allowed @ frequencies)) @ allowed)
+            frequencies = np.maximum(shares / max(counts.sum(), 1), _MIN_FREQUENCY)
+        return frequencies / frequencies.sum()
+
+
+def compress(alignment: Alignment, taxon_order: NDArray[np.intp] | None = None) -> Patterns:
+    """Patterns sorted as words read in `taxon_order`, so that a tree's order puts similar ones side by side."""
+    order = slice(None) if taxon_order is None else taxon_order
+    words = np.ascontiguousarray(alignment.codes[order].T).view(f"S{alignment.taxa}").ravel()
+    _, first, of_site, counts = np.unique(words, return_index=True, return_inverse=True, return_counts=True)
+    return Patterns(alignment.codes.take(first, axis=1), counts.astype(float), of_site, alignment.alphabet)

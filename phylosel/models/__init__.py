@@ -1,0 +1,1 @@
+"""Substitution models as data: schemes, matrices, rate models, names and nesting."""
