@@ -1,13 +1,38 @@
 """The options of `select`, shared by the command line, the Python API and every verb built on them."""
 
-from dataclasses import dataclass
+import numbers
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
 
+from phylosel.errors import OptionError
+from phylosel.models.candidates import DEFAULT_RATES, DEFAULT_SCHEMES, rate_models
+from phylosel.models.schemes import SET_SIZES
+from phylosel.models.spelling import split_list
+
+DATATYPES = ("auto", "dna", "protein")
 TREE_METHODS = ("parsimony", "bionj", "ml", "ml-each")
+FREQUENCIES = ("equal", "ml", "counted", "model")
+PROGRAMS = ("iqtree", "raxml-ng", "raxml", "phyml", "mrbayes", "paup", "beast2")
 CRITERIA = ("bic", "aic", "aicc", "dt")
+DT_LOSSES = ("squared", "euclidean")
+LRT_DIRECTIONS = ("forward", "backward")
+
+_PROGRAM_SPELLINGS = {
+    **dict.fromkeys(("iq-tree", "iqtree2", "iqtree3"), "iqtree"),
+    **dict.fromkeys(("raxml8", "raxml-8", "raxmlhpc"), "raxml"),
+    "raxmlng": "raxml-ng",
+    "paup*": "paup",
+    "beast": "beast2",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """Checked and normalised on creation. Lists may be sequences and paths PathLike; both are kept as strings."""
+
     # Reading
     format: str = "auto"
     datatype: str = "auto"
@@ -15,8 +40,8 @@ class Options:
     tree: str = "parsimony"
     seed: int = 1
     # Candidates; lists are comma-separated
-    schemes: int = 11
-    rates: str = "E,I,G,I+G"
+    schemes: int = DEFAULT_SCHEMES
+    rates: str = DEFAULT_RATES
     frequencies: str | None = None
     models: str | None = None
     matrices: str | None = None  # protein matrices, by name or as paths of PAML files
@@ -33,3 +58,111 @@ class Options:
     lrt_order: str | None = None
     # None means the CPUs that the job was granted
     threads: int | None = None
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is field.default:
+                continue
+            try:
+                object.__setattr__(self, field.name, _CHECKS[field.name](value))
+            except _Expected as expected:
+                flag = "for" if field.name == "program" else field.name.replace("_", "-")
+                raise OptionError(f"--{flag} must be {expected}, not {value!r}.") from None
+        if self.rates != DEFAULT_RATES:
+            rate_models(self.rates, self.gamma_median, self.asc)
+        if self.drop_constant and not self.asc and "+ASC" not in (self.models or "").upper():
+            raise OptionError("--drop-constant needs --asc: without the correction, the estimates would be biased.")
+
+
+def program_name(text: str) -> str:
+    """The entry of PROGRAMS that a spelling such as IQ-TREE or raxml8 stands for."""
+    try:
+        return _program(text)
+    except _Expected as expected:
+        raise OptionError(f"The program must be {expected}, not {text!r}.") from None
+
+
+class _Expected(Exception):
+    """A check failed; the message says what would pass."""
+
+
+def _word(value: Any) -> str:
+    if not isinstance(value, str):
+        raise _Expected("a word")
+    return value.strip().lower()
+
+
+def _choice(allowed: Sequence[Any], value: Any) -> Any:
+    for choice in allowed:
+        if str(choice) == str(value).strip().lower():
+            return choice
+    raise _Expected("one of " + ", ".join(map(str, allowed)))
+
+
+def _program(value: Any) -> str:
+    return _choice(PROGRAMS, _PROGRAM_SPELLINGS.get(str(value).lower(), value))
+
+
+def _switch(value: Any) -> bool:
+    if value not in (True, False):
+        raise _Expected("True or False")
+    return bool(value)
+
+
+def _whole(least: int, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) < 2**63:
+        raise _Expected(f"a whole number from {least} to 2**63 - 1")
+    return int(value)
+
+
+def _fraction(value: Any, *, up_to_one: bool) -> float:
+    if not isinstance(value, numbers.Real) or not (0 < float(value) < 1 or (up_to_one and value == 1)):
+        raise _Expected("a fraction above 0 and " + ("at most 1" if up_to_one else "below 1"))
+    return float(value)
+
+
+def _tree(value: Any) -> str:
+    if isinstance(value, os.PathLike):
+        path = os.fsdecode(value)
+        return os.path.join(os.curdir, path) if path.lower() in TREE_METHODS else path  # a file called "ml" is a file
+    if not isinstance(value, str) or not value.strip():
+        raise _Expected(f"one of {', '.join(TREE_METHODS)}, the path of a tree file, or Newick text")
+    return value.lower() if value.lower() in TREE_METHODS else value
+
+
+def _list(value: Any, normalise: Callable[[str], str] = str) -> str:
+    if isinstance(value, str):
+        items = split_list(value)
+    else:
+        members = value if isinstance(value, Iterable) else [value]
+        items = [os.fsdecode(item) if isinstance(item, os.PathLike) else item for item in members]
+        if any(isinstance(item, str) and len(split_list(item)) != 1 for item in items):
+            raise _Expected("a list whose items are not empty and hold no comma")
+    if not items or not all(isinstance(item, str) for item in items):
+        raise _Expected("a list of one or more names")
+    return ",".join(normalise(item.strip()) for item in items)
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "format": _word,
+    "datatype": partial(_choice, DATATYPES),
+    "tree": _tree,
+    "seed": partial(_whole, 0),
+    "schemes": partial(_choice, SET_SIZES),
+    "rates": partial(_list, normalise=str.upper),
+    "frequencies": partial(_list, normalise=partial(_choice, FREQUENCIES)),
+    "models": _list,
+    "matrices": _list,
+    "gamma_median": _switch,
+    "asc": _switch,
+    "drop_constant": _switch,
+    "program": _program,
+    "criterion": partial(_choice, CRITERIA),
+    "dt_loss": partial(_choice, DT_LOSSES),
+    "confidence": partial(_fraction, up_to_one=True),
+    "lrt_level": partial(_fraction, up_to_one=False),
+    "lrt_direction": partial(_choice, LRT_DIRECTIONS),
+    "lrt_order": partial(_list, normalise=str.lower),
+    "threads": partial(_whole, 1),
+}

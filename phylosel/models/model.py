@@ -21,7 +21,8 @@ class Rates:
 
     @cached_property
     def suffix(self) -> str:
-        varying = f"+{self.kind}{self.categories}" if self.kind else ""
+        """Median gamma rates carry RAxML-NG's mark, as in `+G4a`, so that a name says all of its model."""
+        varying = f"+{self.kind}{self.categories}{'a' * self.median}" if self.kind else ""
         return "+I" * self.invariant + varying + "+ASC" * self.ascertainment
 
     @property

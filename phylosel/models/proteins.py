@@ -1,0 +1,104 @@
+"""Empirical amino-acid matrices: those that ship in `matrices/`, and users' files in the same (PAML) format."""
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from itertools import combinations, islice
+from pathlib import Path
+
+from phylosel.errors import InputError, OptionError
+from phylosel.models.model import Matrix
+
+# ModelFinder's default set, general matrices first. ProtTest's spelling where it has the matrix.
+MATRICES = (
+    *("LG", "WAG", "JTT", "Q.pfam", "JTT-DCMut", "DCMut", "VT", "PMB", "Blosum62", "Dayhoff"),
+    *("Q.bird", "Q.mammal", "Q.insect", "Q.plant", "Q.yeast"),
+    *("MtREV", "MtArt", "MtZoa", "MtMam", "mtMet", "mtVer", "mtInv", "CpREV"),
+    *("HIVb", "HIVw", "FLU", "FLAVI", "RtREV"),
+)
+_SPELLINGS = {name.lower(): name for name in MATRICES} | {
+    "jttdcmut": "JTT-DCMut",
+    "jones": "JTT",
+    "blosum": "Blosum62",
+    "mtrev24": "MtREV",
+}
+_STATES = 20
+_PAIRS = _STATES * (_STATES - 1) // 2
+_FORMAT = f"A PAML matrix file starts with {_PAIRS} exchangeabilities (the lower triangle) and {_STATES} frequencies."
+
+
+def find_matrix(text: str, own: Iterable[Matrix] = ()) -> Matrix | None:
+    """The matrix among `own` of that name, else the published one in any spelling, else the one in that file."""
+    if named := [matrix for matrix in own if matrix.name == text]:
+        return named[0]
+    if text.lower() in _SPELLINGS:
+        return published_matrix(_SPELLINGS[text.lower()])
+    return read_matrix(text) if os.path.isfile(text) else None
+
+
+def matrix_list(text: str | None) -> tuple[Matrix, ...]:
+    """The matrices of a comma-separated list of names and paths; all published ones by default."""
+    matrices: dict[str, Matrix] = {}
+    for item in text.split(",") if text else MATRICES:
+        if not (matrix := find_matrix(item)):
+            raise OptionError(f"--matrices: {item!r} is neither a file nor one of {', '.join(MATRICES)}.")
+        if matrices.setdefault(matrix.name, matrix) != matrix:
+            raise OptionError(f"--matrices: two matrices would be called {matrix.name}. Rename one of the files.")
+    return tuple(matrices.values())
+
+
+@cache
+def published_matrix(name: str) -> Matrix:
+    text = (Path(__file__).with_name("matrices") / f"{name}.dat").read_text("ascii")
+    return replace(_parse(text, name, name), citation=text.partition("Citation: ")[2].splitlines()[0])
+
+
+def read_matrix(path: str) -> Matrix:
+    try:
+        text = Path(path).read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    return _parse(text, own_name(path), path)
+
+
+def own_name(path: str) -> str:
+    """What models call a user's matrix: the file's name, made fit for a model name and unlike any published one."""
+    name = re.sub(r"[^\w.-]", "_", Path(path).name)
+    return name if "." in name and name.lower() not in _SPELLINGS else f"{name}.dat"
+
+
+def _parse(text: str, name: str, source: str) -> Matrix:
+    words = ((number, word) for number, line in enumerate(text.splitlines(), 1) for word in line.split())
+    values = [_number(word, f"{source}, line {number}") for number, word in islice(words, _PAIRS + _STATES)]
+    if len(values) < _PAIRS + _STATES:
+        raise InputError(f"{source}: the file ends after {len(values)} numbers. {_FORMAT}")
+    lower, frequencies = values[:_PAIRS], values[_PAIRS:]
+    total = math.fsum(frequencies)
+    if abs(total - 1) > 0.01:
+        raise InputError(f"{source}: the frequencies (numbers 191 to 210) sum to {total:.6g}, not 1. {_FORMAT}")
+    if not all(frequencies):
+        raise InputError(f"{source}: frequency {frequencies.index(0) + 1} is zero; each must be positive.")
+    upper = {(i, j): lower[j * (j - 1) // 2 + i] for i, j in combinations(range(_STATES), 2)}
+    if not _connected([pair for pair, rate in upper.items() if rate]):
+        raise InputError(f"{source}: so many exchangeabilities are zero that some amino acids never reach the others.")
+    return Matrix(name, tuple(upper.values()), tuple(frequency / total for frequency in frequencies))
+
+
+def _number(word: str, place: str) -> float:
+    try:
+        value = float(word)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise InputError(f"{place}: expected a number that is not negative, but found {word[:20]!r}. {_FORMAT}")
+    return value
+
+
+def _connected(pairs: list[tuple[int, int]]) -> bool:
+    reached = {0}
+    while crossing := [pair for pair in pairs if (pair[0] in reached) != (pair[1] in reached)]:
+        reached.update(*crossing)
+    return len(reached) == _STATES
