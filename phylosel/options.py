@@ -36,6 +36,7 @@ class Options:
     # Reading
     format: str = "auto"
     datatype: str = "auto"
+    dots: str = "auto"  # what "." means in a sequence: "match" (the first sequence) or "gap"
     # The tree: one of TREE_METHODS, the path of a Newick file, or Newick text
     tree: str = "parsimony"
     seed: int = 1

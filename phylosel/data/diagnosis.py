@@ -1,0 +1,103 @@
+"""What is degenerate in the data, as far as that shows without a fit."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import DNA
+from phylosel.data.patterns import Patterns
+
+_LISTED = 5
+_MAX_TAXA_FOR_OVERLAP = 2000  # every pair is compared
+
+
+def data_warnings(alignment: Alignment, patterns: Patterns) -> list[str]:
+    """Sentences that say what is wrong and what to do about it."""
+    return [
+        *_sequence_warnings(alignment.names, patterns),
+        *_site_warnings(patterns),
+        *_state_warnings(patterns),
+    ]
+
+
+def identical_groups(patterns: Patterns) -> list[list[int]]:
+    """The taxa that share one sequence, for each sequence that occurs more than once."""
+    groups: dict[bytes, list[int]] = {}
+    for taxon, row in enumerate(patterns.codes):
+        groups.setdefault(row.tobytes(), []).append(taxon)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def listing(items: Sequence[str], separator: str = ", ") -> str:
+    """The first few items, and how many more there are."""
+    return separator.join(items[:_LISTED]) + (f" and {len(items) - _LISTED} more" if len(items) > _LISTED else "")
+
+
+def _sequence_warnings(names: Sequence[str], patterns: Patterns) -> Iterator[str]:
+    if len(names) == 3:
+        yield (
+            "Three sequences have only one tree and say little about rate variation among sites. "
+            "Add sequences before trusting +I or +G."
+        )
+    if groups := identical_groups(patterns):
+        sets = listing([listing([repr(names[taxon]) for taxon in group], " = ") for group in groups], "; ")
+        yield (
+            f"Some sequences are identical: {sets}. All were kept, and their branches count in K for every model. "
+            "Keep one of each for a smaller K, which matters to AICc."
+        )
+    observed = patterns.codes != patterns.alphabet.missing
+    has_data = observed.any(axis=1)
+    if not has_data.all():
+        empty = listing([repr(names[taxon]) for taxon in np.flatnonzero(~has_data)])
+        yield (
+            f"There are only gaps or missing data in {empty}. Such a sequence has an arbitrary place and branch "
+            "length in the tree: remove it."
+        )
+    # Two sequences that each cover more than half of the patterns must overlap.
+    sparse = np.flatnonzero(has_data & (2 * np.count_nonzero(observed, axis=1) <= patterns.count))
+    if len(sparse) and len(names) <= _MAX_TAXA_FOR_OVERLAP:
+        bits = [int.from_bytes(row.tobytes()) for row in np.packbits(observed, axis=1)]
+        pairs = ((a, b) for a in sparse.tolist() for b, other in enumerate(bits) if other and not bits[a] & other)
+        if pair := next(pairs, None):
+            yield (
+                f"Some sequences have no site in common, such as {names[pair[0]]!r} and {names[pair[1]]!r}, so their "
+                "distance rests on the others alone. Check the tree, or give one with --tree."
+            )
+
+
+def _site_warnings(patterns: Patterns) -> Iterator[str]:
+    sites = len(patterns.of_site)
+    is_empty = (patterns.codes == patterns.alphabet.missing).all(axis=0)
+    could_be_constant = patterns.shared_states != 0
+    if sites == 1:
+        yield "There is only one site, so ln(n) is 0 and BIC has no penalty. No model can be chosen: add sites."
+    if empty := int(patterns.weights[is_empty].sum()):
+        yield (
+            f"{empty} of {sites} sites hold only gaps or missing data. They leave every likelihood unchanged, but "
+            f"count in the sample size of AICc and BIC (n = {sites}). Remove them for n = {sites - empty}."
+        )
+    if could_be_constant.all():
+        yield (
+            "No site is variable, so the data hold no signal about the tree or the substitution process, and the "
+            "ranking reflects only state frequencies and penalties. Use a more variable locus."
+        )
+    elif not (could_be_constant & ~is_empty).any():
+        yield (
+            "No site is constant, as in SNP data. If constant sites were left out, this ascertainment bias inflates "
+            "branch lengths and can change the winner: correct for it with --asc, or put them back."
+        )
+
+
+def _state_warnings(patterns: Patterns) -> Iterator[str]:
+    alphabet, cells = patterns.alphabet, patterns.codes.tobytes()
+    if absent := [state for code, state in enumerate(alphabet.states) if code not in cells]:
+        remedy = (
+            "Check that the data are not recoded or filtered, and do not use the fitted values on other data."
+            if alphabet == DNA
+            else "Prefer a matrix's own frequencies to +F."
+        )
+        yield (
+            f"{', '.join(absent)} never occur{'s' * (len(absent) == 1)} in the alignment, so frequencies and rates "
+            f"that involve {'it' if len(absent) == 1 else 'them'} cannot be estimated. {remedy}"
+        )

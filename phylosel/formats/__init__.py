@@ -1,0 +1,1 @@
+"""Alignment and tree files in, files of any kind out."""

@@ -1,0 +1,85 @@
+"""Read an alignment from wherever it is: a file of any format, bytes, or objects in memory."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import ALPHABETS
+from phylosel.errors import InputError, OptionError
+from phylosel.formats.detect import detect_format
+from phylosel.formats.fasta import parse_fasta
+from phylosel.formats.matrix import Matrix, Row, squeeze
+from phylosel.formats.symbols import to_alignment
+from phylosel.formats.text import FilePath, decode, label_of, read_bytes, reading
+
+_PARSERS: dict[str, Callable[[str], Matrix]] = {
+    "fasta": parse_fasta,
+}
+FORMATS = ("auto", *_PARSERS)
+DATATYPES = ("auto", *ALPHABETS)
+DOTS = ("auto", "match", "gap")
+
+# The iterable is a Biopython alignment or any other run of SeqRecords.
+AlignmentSource = FilePath | Alignment | Mapping[str, Any] | Iterable[Any]
+
+
+def read_alignment(
+    source: AlignmentSource, *, format: str = "auto", datatype: str = "auto", dots: str = "auto"
+) -> Alignment:
+    """Read a path ("-" is standard input), a Biopython alignment or a mapping from name to sequence."""
+    if isinstance(source, Alignment):
+        return source
+    _check_options(format, datatype, dots)
+    if isinstance(source, str | os.PathLike):
+        return parse_alignment(read_bytes(source), label_of(source), format=format, datatype=datatype, dots=dots)
+    with reading("alignment"):
+        rows = [Row(str(name), _letters(name, sequence)) for name, sequence in _named_sequences(source)]
+        return to_alignment(Matrix(rows), "alignment", datatype, dots)
+
+
+def parse_alignment(
+    data: bytes, label: str, *, format: str = "auto", datatype: str = "auto", dots: str = "auto"
+) -> Alignment:
+    """Read a file's bytes, compressed or not. Messages call it `label`."""
+    _check_options(format, datatype, dots)
+    with reading(label):
+        return to_alignment(_parse(decode(data), format), label, datatype, dots)
+
+
+def _parse(text: str, format: str) -> Matrix:
+    if not text or text.isspace():
+        raise InputError("the file is empty. Check the step that wrote it.")
+    return _PARSERS[detect_format(text) if format == "auto" else format](text)
+
+
+def _check_options(format: str, datatype: str, dots: str) -> None:
+    choices: list[tuple[str, str, Collection[str]]]
+    choices = [("format", format, FORMATS), ("datatype", datatype, DATATYPES), ("dots", dots, DOTS)]
+    for option, value, known in choices:
+        if value not in known:
+            raise OptionError(f"Unknown {option} {value!r}. Choose from {', '.join(known)}.")
+
+
+def _named_sequences(source: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(source, Mapping):
+        return source.items()
+    try:
+        if hasattr(source, "coordinates"):  # Bio.Align.Alignment keeps the gaps apart from its records
+            return [(record.id, row) for record, row in zip(source.sequences, source, strict=True)]
+        return [(record.id, record.seq) for record in source]
+    except (TypeError, AttributeError):
+        raise InputError(
+            "expected a path, a mapping from name to sequence, or a Biopython alignment with named sequences, "
+            f"not this {type(source).__name__}."
+        ) from None
+
+
+def _letters(name: Any, sequence: Any) -> str:
+    sequence = getattr(sequence, "seq", sequence)
+    if isinstance(sequence, bytes | bytearray):
+        return squeeze(sequence.decode("latin-1"))
+    try:
+        return squeeze(sequence if isinstance(sequence, str) else "".join(sequence))
+    except (TypeError, ValueError):
+        raise InputError(f"sequence {name!r} is not text. Give a string, bytes or a Biopython Seq.") from None

@@ -1,0 +1,178 @@
+"""From rows of text to a checked alignment: names, lengths, data type and symbols."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import ALPHABETS, DNA, INVALID, PROTEIN, Alphabet
+from phylosel.errors import InputError
+from phylosel.formats.limits import check_size
+from phylosel.formats.matrix import Matrix, Row, repeated_name
+
+_BASES = "ACGTUN"
+_AMINO_ACIDS_ONLY = "EFILPQ"  # a third of a typical protein, and no IUPAC nucleotide code
+_MARKS = {"*": "a stop codon or a deletion", "!": "a frameshift"}
+_GAP_LIKE = "~.*!"
+_ESCAPED_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
+_CHUNK = 1 << 20
+
+
+def to_alignment(matrix: Matrix, label: str, datatype: str, dots: str) -> Alignment:
+    """Check and encode a matrix. The user's `datatype` and `dots` override what the file declares."""
+    rows = matrix.rows
+    _check_names(rows)
+    _check_lengths(rows)
+    cells = _cells(rows, matrix.dots if dots == "auto" else dots)
+    counts = _count(cells)
+    declared = matrix.datatype if datatype == "auto" else datatype
+    alphabet = _guess_alphabet(rows, counts) if declared == "auto" else ALPHABETS[declared]
+    table = bytearray(alphabet.byte_codes)
+    for symbol in _GAP_LIKE:
+        table[ord(symbol)] = alphabet.missing
+    present = {chr(byte): table[byte] for byte in np.flatnonzero(counts).tolist()}
+    if unknown := "".join(symbol for symbol, code in present.items() if code == INVALID):
+        raise _unknown_symbol(rows, f"[{re.escape(unknown)}]", alphabet)
+    if set(present.values()) == {alphabet.missing}:
+        raise InputError("every site of every sequence is a gap or missing data. Check the step that wrote the file.")
+    codes = np.frombuffer(cells.translate(table), np.uint8).reshape(len(rows), -1)
+    warnings = (*matrix.warnings, *_interpretations(rows, counts, alphabet, guessed=declared == "auto"))
+    return Alignment(tuple(row.name for row in rows), codes, alphabet, label, warnings)
+
+
+def _check_names(rows: Sequence[Row]) -> None:
+    seen: dict[str, int] = {}
+    for number, (name, _, line) in enumerate(rows, 1):
+        if not name.strip():
+            raise InputError(f"sequence {number}{f' (line {line})' if line else ''} has no name. Give it one.")
+        if name in seen:
+            raise repeated_name(name, seen[name], line)
+        seen[name] = line
+    if len(rows) < 3:
+        held = {0: "no sequence", 1: "only 1 sequence", 2: "only 2 sequences"}[len(rows)]
+        raise InputError(f"it holds {held}; a tree needs at least 3. Add sequences.")
+
+
+def _check_lengths(rows: Sequence[Row]) -> None:
+    if empty := next((row for row in rows if not row.symbols), None):
+        raise InputError(f"{empty} is empty. Add its data or remove it.")
+    lengths = Counter(len(row.symbols) for row in rows)
+    [(usual, agreeing)] = lengths.most_common(1)
+    if agreeing < len(rows):
+        _refuse_stray_symbols([row for row in rows if len(row.symbols) != usual])
+        aligned = 2 * agreeing > len(rows)
+        model = next(row for row in rows if len(row.symbols) == usual) if aligned else rows[0]
+        odd = next(row for row in rows if len(row.symbols) != len(model.symbols))
+        remedy = (
+            "Mend or remove it" if aligned else "The sequences seem not to be aligned: align them (with MAFFT, say)"
+        )
+        if aligned and odd is rows[-1] and len(odd.symbols) < usual:
+            remedy = "The file may have been cut short: copy it again"
+        raise InputError(f"{odd} has {len(odd.symbols)} sites, but {model.name!r} has {len(model.symbols)}. {remedy}.")
+    check_size(len(rows), usual)
+
+
+def _refuse_stray_symbols(rows: Sequence[Row]) -> None:
+    """Stray text makes a row too long, and is the better thing to report."""
+    pattern = f"[^-A-Za-z?{_GAP_LIKE}]"
+    if any(re.search(pattern, row.symbols) for row in rows):
+        raise _unknown_symbol(rows, pattern, None)
+
+
+def _cells(rows: Sequence[Row], dots: str) -> bytes:
+    """All rows end to end, in upper case, with any dots that stand for the first row filled in."""
+    if not all(row.symbols.isascii() for row in rows):
+        _refuse_stray_symbols(rows)
+    cells = "".join(row.symbols for row in rows).encode().upper()
+    if dots == "gap" or b"." not in cells:
+        return cells
+    if dots == "auto":
+        row, site = _find(rows, r"\.")
+        raise InputError(
+            f"{row} has '.' at site {site + 1}, which may mean a match with the first sequence or a gap. "
+            "Say which with --dots match or --dots gap."
+        )
+    if "." in rows[0].symbols:
+        raise InputError(
+            f"{rows[0]} has '.' at site {rows[0].symbols.index('.') + 1}, but as the first it has nothing to match. "
+            "If dots are gaps, use --dots gap."
+        )
+    grid = np.frombuffer(cells, np.uint8).reshape(len(rows), -1)
+    return np.where(grid == ord("."), grid[0], grid).tobytes()
+
+
+def _count(cells: bytes) -> NDArray[np.intp]:
+    flat = np.frombuffer(cells, np.uint8)  # in chunks, because bincount widens its input eightfold
+    return np.sum([np.bincount(flat[at : at + _CHUNK], minlength=128) for at in range(0, len(flat), _CHUNK)], axis=0)
+
+
+def _share(counts: NDArray[np.intp], letters: str) -> float:
+    """The share of `letters` among all letters but X, which is unknown in either alphabet."""
+    total = counts[ord("A") : ord("Z") + 1].sum() - counts[ord("X")]
+    return float(counts[list(letters.encode())].sum() / total) if total else 0.0
+
+
+def _guess_alphabet(rows: Sequence[Row], counts: NDArray[np.intp]) -> Alphabet:
+    """Protein needs plenty of letters that DNA lacks: neither a typo nor heterozygous SNPs may tip the balance."""
+    if _share(counts, _AMINO_ACIDS_ONLY) < 0.05 or _share(counts, _BASES) > 0.8:
+        return DNA
+    for row in rows:
+        if (
+            re.fullmatch(f"[-?{_GAP_LIKE}{_BASES}]*+", row.symbols, re.I)
+            and len(re.findall("[ACGTU]", row.symbols, re.I)) > 30
+        ):
+            raise InputError(
+                f"{row} looks like DNA, but others look like protein. Remove or translate it, "
+                "or use --datatype protein if it is one."
+            )
+    return PROTEIN
+
+
+def _find(rows: Sequence[Row], pattern: str) -> tuple[Row, int]:
+    search = re.compile(pattern, re.I | re.A).search
+    return next((row, found.start()) for row in rows if (found := search(row.symbols)))
+
+
+def _unknown_symbol(rows: Sequence[Row], pattern: str, alphabet: Alphabet | None) -> InputError:
+    row, site = _find(rows, pattern)
+    symbol = row.symbols[site]
+    remedy = "Correct it, or write ? for an unknown state"
+    if _ESCAPED_BYTE.match(row.symbols, site):
+        symbol = row.symbols[site : site + 4]
+        remedy = "That byte is not UTF-8: remove it, or save the file as UTF-8"
+    elif symbol.isdigit():
+        remedy = "Remove any position numbers; morphological, binary and 0/1/2 genotype data are not supported"
+    elif symbol in "\u2013\u2014\u2212":
+        remedy = "A word processor may have changed the gaps: write them as plain hyphens"
+    elif alphabet is DNA and symbol.isalpha():
+        remedy = "Correct it, or use --datatype protein if these are amino acids"
+    kind = "sequence" if alphabet is None else "DNA" if alphabet is DNA else "protein"
+    return InputError(f"{row} has {symbol!r} at site {site + 1}, which is not a {kind} symbol. {remedy}.")
+
+
+def _interpretations(rows: Sequence[Row], counts: NDArray[np.intp], alphabet: Alphabet, guessed: bool) -> list[str]:
+    warnings = []
+    for mark, meaning in _MARKS.items():
+        if count := counts[ord(mark)]:
+            row, site = _find(rows, re.escape(mark))
+            warnings.append(
+                f"'{mark}' ({meaning}) was read as missing data in {count} place{'s' * int(count > 1)}, "
+                f"first in {row.name!r} at site {site + 1}. Check the alignment there."
+            )
+    bases = _share(counts, _BASES)
+    if alphabet is PROTEIN and bases > 0.9:
+        warnings.append("The data were read as protein, as declared, but look like DNA. If so, use --datatype dna.")
+    if alphabet is DNA and guessed and bases < 0.5:
+        warnings.append(
+            "The data were read as DNA, although most letters are ambiguity codes. "
+            "If they are amino acids, use --datatype protein."
+        )
+    if escaped := next((row for row in rows if _ESCAPED_BYTE.search(row.name)), None):
+        warnings.append(
+            f"Some names are not UTF-8 and are shown with escapes, as in {escaped.name}. "
+            "Save the file as UTF-8 to keep their accents."
+        )
+    return warnings
