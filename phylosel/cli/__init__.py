@@ -1,0 +1,52 @@
+"""The command line: the only code that prints or exits."""
+
+import importlib
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from phylosel.cli.process import console_process, reported_errors, shown_notices
+from phylosel.version import __version__
+
+# Command NAME is `command` in phylosel/cli/NAME.py, imported only when it runs. Summaries live here for `--help`.
+COMMANDS = {
+    "select": "Fit the candidate models, rank them and name the winners.",
+    "fit": "Fit one model.",
+    "report": "Print or convert a saved result.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return importlib.import_module(f"{__name__}.{name}").command if name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [CompletionItem(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with reported_errors(), shown_notices():
+            return super().invoke(ctx)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="phylosel", message="%(prog)s %(version)s")
+def main() -> None:
+    """Choose the substitution model for a sequence alignment.
+
+    Start with `phylosel select gene.fasta`.
+    """
+
+
+def run() -> None:
+    """The console entry."""
+    with console_process():
+        main(prog_name="phylosel")

@@ -1,0 +1,91 @@
+"""The fields of `Options` as groups of command-line options. Their values are checked there, not here."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from phylosel.options import CRITERIA, DATATYPES, DT_LOSSES, HYPOTHESES, LRT_DIRECTIONS, PROGRAMS, TREE_METHODS, Options
+
+Decorator = Callable[[Any], Any]
+PATH = click.Path(readable=False)  # completes file names; the readers and writers report what is wrong with a file
+
+
+def combine(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def input_files(options: Mapping[str, Any]) -> list[str]:
+    """The option values that may name files to read, which no output may overwrite."""
+    tree, matrices = options.get("tree"), options.get("matrices") or ""
+    return [path.strip() for path in matrices.split(",") if path] + (
+        [tree] if tree and tree not in TREE_METHODS else []
+    )
+
+
+def _option(field: str, text: str, *, flag: str | None = None, **settings: Any) -> Decorator:
+    default = getattr(Options, field)
+    flag = flag or "--" + field.replace("_", "-")
+    return click.option(
+        flag, field, default=default, show_default=True, is_flag=default is False or None, help=text, **settings
+    )
+
+
+def _choice(*values: str) -> click.Choice:
+    return click.Choice(values, case_sensitive=False)
+
+
+def _complete_tree(ctx: click.Context, parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    methods = [CompletionItem(method) for method in TREE_METHODS if method.startswith(incomplete)]
+    return methods or [CompletionItem(incomplete, type="file")]
+
+
+reading_options = combine(
+    _option("format", "The alignment's file format; auto recognises it by content.", metavar="NAME"),
+    _option("datatype", "The kind of sequence.", type=_choice(*DATATYPES)),
+    _option(
+        "dots", "What . means in a sequence: the first one's state, or a gap.", type=_choice("auto", "match", "gap")
+    ),
+)
+tree_options = combine(
+    _option(
+        "tree",
+        f"{', '.join(TREE_METHODS)}, or a tree file whose topology is kept.",
+        metavar="METHOD|FILE",
+        shell_complete=_complete_tree,
+    ),
+    _option("seed", "Seeds the tree search."),
+)
+model_options = combine(
+    _option("matrices", "Protein matrices, by name or as paths of PAML files.", metavar="LIST"),
+    _option("gamma_median", "Represent each gamma category by its median, not its mean."),
+    _option("asc", "Correct for an alignment of variable sites only (Lewis)."),
+    _option("drop_constant", "Drop the columns that could be constant, as --asc needs."),
+)
+candidate_options = combine(
+    _option("schemes", "How many DNA substitution schemes.", metavar="[3|5|7|11|203]"),
+    _option("rates", "Rate models: E (equal), I, G, I+G, G8, R3, I+R3; R and I+R choose the count.", metavar="LIST"),
+    _option("frequencies", "DNA: equal,ml (default), counted. Protein: model,counted (default).", metavar="LIST"),
+    _option("models", "Exactly these models, such as HKY+G4,GTR+I+G4, in any program's spelling.", metavar="LIST"),
+    _option("program", f"Only what one of {', '.join(PROGRAMS)} can express.", flag="--for", metavar="PROGRAM"),
+)
+ranking_options = combine(
+    _option("criterion", "Sorts the table and picks the model that is exported.", type=_choice(*CRITERIA)),
+    _option("dt_loss", "The distance between branch lengths for DT.", type=_choice(*DT_LOSSES)),
+    _option("confidence", "The weight that a confidence set must reach."),
+    _option("lrt_level", "The significance level of each likelihood-ratio test."),
+    _option("lrt_direction", "Test from the simplest or the richest model.", type=_choice(*LRT_DIRECTIONS)),
+    _option("lrt_order", f"The forward order of the hLRT.  [default: {','.join(HYPOTHESES)}]", metavar="LIST"),
+)
+threads_option = _option("threads", "[default: the CPUs that the job was granted]", type=int)
+
+select_options = combine(
+    candidate_options, model_options, tree_options, ranking_options, reading_options, threads_option
+)
+fit_options = combine(model_options, tree_options, reading_options, threads_option)

@@ -1,0 +1,1 @@
+"""From fits to a choice: information criteria, decision theory, likelihood-ratio tests and model averaging."""

@@ -1,0 +1,48 @@
+"""Information criteria, and what follows from their differences."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.results import BayesFactor, Ranking
+
+Floats = NDArray[np.float64]
+
+
+def aic(lnl: float, k: int) -> float:
+    return 2 * k - 2 * lnl
+
+
+def aicc(lnl: float, k: int, sites: int) -> float | None:
+    return aic(lnl, k) + 2 * k * (k + 1) / (sites - k - 1) if sites > k + 1 else None
+
+
+def bic(lnl: float, k: int, sites: int) -> float:
+    return k * math.log(sites) - 2 * lnl
+
+
+def weights_of(scores: Floats) -> Floats:
+    """exp(-delta / 2), summing to 1. An undefined score is infinite here, and gets no weight."""
+    relative = np.exp((scores.min() - scores) / 2)
+    return relative / relative.sum()
+
+
+def ranking(names: Sequence[str], scores: Floats, weights: Floats, confidence: float) -> Ranking:
+    """Sort the models whose scores are finite. Ties keep the order given."""
+    order = np.argsort(scores, kind="stable")[: np.count_nonzero(np.isfinite(scores))]
+    models = tuple([names[index] for index in order.tolist()])
+    # Rounding lets the running sum reach 1 early, but level 1 means every model.
+    size = len(models) if confidence >= 1 else int(np.searchsorted(weights[order].cumsum(), confidence)) + 1
+    deltas = scores[order] - scores[order[0]]
+    return Ranking(models, tuple(deltas.tolist()), tuple(weights[order].tolist()), models[:size])
+
+
+def bayes_factor(by_bic: Ranking) -> BayesFactor | None:
+    """exp(delta BIC / 2), on Jeffreys' scale as adapted by Wasserman (2000)."""
+    if len(by_bic.models) < 2:
+        return None
+    log10 = by_bic.deltas[1] / 2 / math.log(10)
+    evidence = "strong" if log10 > 1 else "moderate" if log10 > math.log10(3) else "weak"
+    return BayesFactor(by_bic.models[0], by_bic.models[1], log10, evidence)

@@ -1,0 +1,153 @@
+"""The plain-text report: one screen that leads with the answer, and longer sections on request."""
+
+import textwrap
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import accumulate
+
+from phylosel.errors import PhyloselError
+from phylosel.models.schemes import PAIRS
+from phylosel.report import wording
+from phylosel.report.export import export
+from phylosel.results import LABELS, Fit, RatioPath, Selection, score_format, states_of
+
+_WIDTH = 80
+_TOP = 5
+Lines = list[str]
+
+
+def to_text(selection: Selection, details: Collection[str] = ()) -> str:
+    """`details` names the DETAILS to add. Warnings are left to the caller, since they belong on standard error."""
+    sections = [_answer(selection), _winners(selection), _parameters(selection.winner), _top(selection)]
+    for name, detail in DETAILS.items():
+        if name in details:
+            sections += detail(selection)
+    sections.append(_commands(selection))
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def columns(rows: Sequence[Sequence[str]], alignments: str) -> Lines:
+    """An indented table; `alignments` holds < or > for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    formats = [f"{side}{width}" for side, width in zip(alignments, widths, strict=True)]
+    return [("  " + "  ".join(map(format, row, formats))).rstrip() for row in rows]
+
+
+def _wrapped(sentence: str | None) -> Lines:
+    return textwrap.wrap(sentence or "", _WIDTH, initial_indent="  ", subsequent_indent="  ")
+
+
+def _answer(selection: Selection) -> Lines:
+    models = len(selection.models)
+    title = f"Best model by {LABELS[selection.criterion]}" if models > 1 else "Fitted model"
+    scope = f"{wording.count(models, 'model')} on {wording.tree_origin(selection.run.options)}"
+    return [f"{title}: {selection.winner.name}", f"{selection.alignment.source}: {wording.data(selection)}, {scope}"]
+
+
+def _winners(selection: Selection) -> Lines:
+    if len(selection.models) == 1:
+        return []
+    rows = [
+        [cell for method in methods for cell in (LABELS[method], f"{selection.best[method] or 'n/a'}  ")]
+        for methods in (("bic", "aic", "hlrt"), ("dt", "aicc", "dlrt"))
+    ]
+    return columns(rows, "<" * 6)
+
+
+def _parameters(fit: Fit) -> Lines:
+    lines = [
+        f"{fit.name}: lnL {fit.lnl:.3f}, K {wording.parameter_count(fit)}, tree length {sum(fit.branch_lengths):.4g}"
+    ]
+    if fit.model.is_dna:
+        lines += _values("Frequencies", zip(states_of(fit), fit.frequencies, strict=True))
+        lines += _values("Rates", zip(PAIRS, fit.exchangeabilities, strict=True), ".4g")
+    else:
+        origin = "counted in the alignment" if fit.model.frequency_mode == "counted" else f"those of {fit.model.scheme}"
+        lines.append(f"  Frequencies  {origin}")
+    across_sites = [(name, value) for name, value in (("pinv", fit.pinv), ("alpha", fit.alpha)) if value is not None]
+    if fit.model.rates.kind == "R":
+        categories = zip(fit.category_weights, fit.category_rates, strict=True)
+        across_sites += [(f"{weight:.1%} at", rate) for weight, rate in categories]
+    return lines + _values("Across sites", across_sites, ".4g")
+
+
+def _values(title: str, values: Iterable[tuple[str, float]], style: str = ".4f") -> Lines:
+    # textwrap does not break at a no-break space, which keeps each name beside its value.
+    text = "  ".join(f"{name} {value:{style}}".replace(" ", "\xa0") for name, value in values)
+    lines = textwrap.wrap(text, _WIDTH, initial_indent=f"  {title:<14}", subsequent_indent=" " * 16)
+    return [line.replace("\xa0", " ") for line in lines]
+
+
+def _top(selection: Selection) -> Lines:
+    if len(selection.models) == 1:
+        scores = ((LABELS[name], selection.winner.score(name)) for name in ("bic", "aic", "aicc"))
+        return _values("Scores", [(name, score) for name, score in scores if score is not None], ".2f")
+    factor = selection.bayes_factor
+    return _ranking(selection, selection.criterion, _TOP) + _wrapped(factor and wording.bayes_factor(factor))
+
+
+def _ranking(selection: Selection, criterion: str, limit: int | None = None) -> Lines:
+    ranking, style = selection.rankings[criterion], score_format(criterion)
+    fits, members = {fit.name: fit for fit in selection.models}, len(ranking.confidence_set)
+    rows = [
+        ["", "Model", "lnL", "K", LABELS[criterion], "Delta", "BIC wt" if criterion == "dt" else "Weight", "Cum.", ""]
+    ]
+    places = zip(ranking.models[:limit], ranking.deltas, ranking.weights, accumulate(ranking.weights), strict=False)
+    for place, (name, delta, weight, total) in enumerate(places, 1):
+        fit = fits[name]
+        scores = [f"{fit.lnl:.2f}", str(fit.k), f"{fit.score(criterion):{style}}", f"{delta:{style}}"]
+        rows.append([str(place), name, *scores, f"{weight:.3f}", f"{total:.3f}", "*" * (place <= members)])
+    level = wording.percent(selection.run.options.confidence)
+    rest = " (--tables lists every model)" * (len(rows) <= len(ranking.models))
+    return [*columns(rows, "><>>>>>><"), f"  * the {level} confidence set: {wording.count(members, 'model')}{rest}"]
+
+
+def _tables(selection: Selection) -> list[Lines]:
+    return [
+        [f"All models by {LABELS[criterion]}", *_ranking(selection, criterion)]
+        for criterion, ranking in selection.rankings.items()
+        if ranking.models
+    ]
+
+
+def _tests(selection: Selection) -> list[Lines]:
+    options = selection.run.options
+    setting = f"{options.lrt_direction}, level {options.lrt_level:g}"
+    return [
+        _path(f"Hierarchical likelihood-ratio tests ({setting})", selection.hlrt),
+        _path(f"Dynamic likelihood-ratio tests ({setting})", selection.dlrt),
+    ]
+
+
+def _path(title: str, path: RatioPath) -> Lines:
+    rows = [["Test", "Null", "Alternative", "2 dlnL", "df", "P", "Null is"]]
+    for test in path.tests:
+        numbers = [f"{test.statistic:.2f}", f"{test.df}{'b' if test.boundary else ' '}", wording.p_value(test.p_value)]
+        rows.append([test.hypothesis, test.null, test.alternative, *numbers, "rejected" if test.rejected else "kept"])
+    lines = [f"{title}: {path.model or 'n/a'}", *(columns(rows, "<<<>>><") if path.tests else [])]
+    if any(test.boundary for test in path.tests):
+        lines.append("  b: the null lies on a boundary, so P is from a mixture of chi-squares")
+    return lines + _wrapped(path.note)
+
+
+def _averages(selection: Selection) -> list[Lines]:
+    rows = [["Parameter", "Importance", "Mean", "SD between models"]]
+    for average in selection.averages:
+        rows.append([average.parameter, *map(wording.estimate, (average.importance, average.mean, average.sd))])
+    title = f"Model averages by {LABELS['bic' if selection.criterion == 'dt' else selection.criterion]} weight"
+    return [[title, *columns(rows, "<>>>"), *_wrapped(wording.averaged_tree(selection))]]
+
+
+def _commands(selection: Selection) -> Lines:
+    lines = ["Next (for other programs, save with --json and run `phylosel export`):"]
+    for program in ("iqtree", "raxml-ng"):
+        try:
+            exported = export(selection, program)
+        except PhyloselError as refusal:
+            lines.append(f"  # {refusal}")
+        else:
+            lines += [f"  # {note}" for note in exported.notes]
+            lines += [f"  {line}" for line in exported.text.rstrip().split("\n")]
+    return lines
+
+
+DETAILS: dict[str, Callable[[Selection], list[Lines]]] = {"tables": _tables, "tests": _tests, "averages": _averages}

@@ -1,0 +1,32 @@
+"""Tab-separated tables for spreadsheets, R and pandas."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+
+from phylosel.results import Selection
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_ONE_LINE = str.maketrans("\t\r\n", "   ")
+
+
+def to_tsv(selection: Selection) -> bytes:
+    """A row per model, best first."""
+    records = selection.records()
+    return format_tsv(list(records[0]), records)
+
+
+def format_tsv(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> bytes:
+    """A header, then exactly one line per row. Numbers keep every digit; None or a missing key is an empty cell."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _cell(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + value.translate(_ONE_LINE)

@@ -1,0 +1,49 @@
+"""Sentences and numbers that the terminal and the HTML report share."""
+
+from phylosel.options import TREE_METHODS, Options
+from phylosel.results import BayesFactor, Fit, Selection
+
+_TREES = dict(zip(TREE_METHODS, ("a parsimony tree", "a BIONJ tree", "an ML tree", "an ML tree each"), strict=True))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
+def data(selection: Selection) -> str:
+    alignment = selection.alignment
+    kind = "DNA" if alignment.datatype == "dna" else "protein"
+    return f"{alignment.taxa:,} taxa x {count(alignment.sites, kind + ' site')}"
+
+
+def tree_origin(options: Options) -> str:
+    return _TREES.get(options.tree, "the given tree")
+
+
+def parameter_count(fit: Fit) -> str:
+    return f"{fit.k} ({fit.model.free_parameters} + {len(fit.branch_lengths)} branches)"
+
+
+def p_value(p: float) -> str:
+    return f"{p:.4f}" if p >= 1e-3 else f"{p:.1e}" if p >= 1e-300 else "<1e-300"
+
+
+def estimate(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}" if value < 1000 else f"{value:.1f}"
+
+
+def bayes_factor(factor: BayesFactor) -> str:
+    size = f"{10**factor.log10:,.1f}" if factor.log10 < 4 else f"10^{factor.log10:.1f}"
+    return f"Bayes factor {size} for {factor.winner} over {factor.runner_up}: {factor.evidence} evidence."
+
+
+def averaged_tree(selection: Selection) -> str:
+    if selection.winner.tree:
+        return (
+            "The averaged tree keeps the branches that hold more than half of the weight, labelled with their support."
+        )
+    return "All models share one topology, so the averaged tree differs only in its branch lengths."
