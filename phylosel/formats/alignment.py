@@ -2,19 +2,32 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import ALPHABETS
 from phylosel.errors import InputError, OptionError
+from phylosel.formats.blocks import parse_clustal, parse_stockholm
 from phylosel.formats.detect import detect_format
 from phylosel.formats.fasta import parse_fasta
 from phylosel.formats.matrix import Matrix, Row, squeeze
+from phylosel.formats.mega import parse_mega
+from phylosel.formats.nexus_matrix import parse_nexus
+from phylosel.formats.phylip import parse_phylip
 from phylosel.formats.symbols import to_alignment
 from phylosel.formats.text import FilePath, decode, label_of, read_bytes, reading
 
 _PARSERS: dict[str, Callable[[str], Matrix]] = {
     "fasta": parse_fasta,
+    "phylip": parse_phylip,
+    "phylip-sequential": partial(parse_phylip, layout="sequential"),
+    "phylip-interleaved": partial(parse_phylip, layout="interleaved"),
+    "phylip-strict": partial(parse_phylip, strict=True),
+    "nexus": parse_nexus,
+    "clustal": parse_clustal,
+    "stockholm": parse_stockholm,
+    "mega": parse_mega,
 }
 FORMATS = ("auto", *_PARSERS)
 DATATYPES = ("auto", *ALPHABETS)

@@ -3,6 +3,8 @@
 import re
 
 from phylosel.errors import InputError
+from phylosel.formats.blocks import CLUSTAL_HEADER
+from phylosel.formats.phylip import PHYLIP_HEADER
 from phylosel.formats.text import excerpt
 
 _HEAD = 1 << 16
@@ -10,8 +12,8 @@ _SIGNATURES = {  # the first that matches counts
     "nexus": r"#\s?nexus|begin\s+(data|taxa|characters)\s*;",
     "stockholm": r"#\s*stockholm",
     "mega": r"#\s?mega\b",
-    "clustal": r"clustal|(muscle|probcons|msaprobs|kalign|t-coffee|biopython)\b.*alignment",
-    "phylip": r"\d+[^\S\n]+\d+([^\S\n]|[a-z])*+$",
+    "clustal": CLUSTAL_HEADER,
+    "phylip": PHYLIP_HEADER,
     "fasta": r"([;#].*\n\s*+)*+>(?!(P1|F1|DL|DC|RL|RC|N1|N3);)",
 }
 _ALIGN_FIRST = "Assemble and align the sequences first"

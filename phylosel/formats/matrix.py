@@ -1,11 +1,15 @@
 """What every parser returns: named rows of text, not yet checked."""
 
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from phylosel.errors import InputError
 from phylosel.formats.limits import check_size
+
+_SEQUENCE = re.compile(r"[-A-Z?.*!~]*+|[-a-z?.*!~]*+|[-ACGTUNRYSWKMacgtunryswkm?.]*+")
 
 
 class Row(NamedTuple):
@@ -34,37 +38,60 @@ def repeated_name(name: str, first_line: int, line: int) -> InputError:
     return InputError(f"the name {name!r} is used twice{place}. Give every sequence a name of its own.")
 
 
-def join_blocks(pieces: Iterable[Row]) -> list[Row]:
-    """Join an interleaved layout in which every piece carries its sequence's name.
-
-    A name that comes again before all the others have had their turn is a second sequence or follows a lost line.
-    """
-    found: dict[str, tuple[int, list[str]]] = {}
-    block: dict[str, int] = {}
-    first_block = True
+def join_blocks(pieces: Iterable[tuple[str, str, int]]) -> list[Row]:
+    """Join an interleaved layout in which every piece, given as (name, symbols, line), carries its name."""
+    found: dict[str, tuple[list[str], list[int]]] = {}
     for name, symbols, line in pieces:
-        if name in block:
-            if len(block) < len(found):
-                absent = next(other for other in found if other not in block)
-                raise InputError(
-                    f"line {line}: {name!r} comes again, but the block before has no line for {absent!r}. "
-                    "Every block must list every sequence once."
-                )
-            block, first_block = {}, False
         if name not in found:
-            if not first_block:
-                raise _late_name(name, line, block, found)
-            found[name] = (line, [])
+            found[name] = [], []
             check_size(len(found))
-        block[name] = line
-        found[name][1].append(symbols)
-    if len(block) == 1 < len(found) and len(found[name][1]) == 2:
-        raise repeated_name(name, found[name][0], line)
-    return [Row(name, squeeze("".join(parts)), line) for name, (line, parts) in found.items()]
+        parts, lines = found[name]
+        parts.append(symbols)
+        if len(lines) < 2:
+            lines.append(line)
+    rows = [Row(name, squeeze("".join(parts)), lines[0]) for name, (parts, lines) in found.items()]
+    usual, _ = usual_length(rows)
+    for row, (parts, lines) in zip(rows, found.values(), strict=True):
+        if len(row.symbols) == 2 * usual > 0 and len(parts) > 1:
+            raise repeated_name(row.name, *lines)
+    return rows
 
 
-def _late_name(name: str, line: int, block: dict[str, int], found: dict[str, tuple[int, list[str]]]) -> InputError:
-    before, before_line = next(iter(block.items()), (name, line))
-    if len(block) == 1 and len(found[before][1]) == 2:
-        return repeated_name(before, found[before][0], before_line)
-    return InputError(f"line {line}: {name!r} is not among the names of the first block. Correct the name.")
+def usual_length(rows: Iterable[Row]) -> tuple[int, int]:
+    """The commonest length, and how many rows have it."""
+    return (Counter(len(row.symbols) for row in rows).most_common(1) or [(0, 0)])[0]
+
+
+def respell(rows: list[Row], meanings: dict[str, str]) -> list[Row]:
+    """Turn the symbols that a file declares for itself, in either case, into the usual ones."""
+    table = {
+        ord(case): usual
+        for own, usual in meanings.items()
+        for case in (own.lower(), own.upper())
+        if len(case) == 1 and own != usual
+    }
+    return [row._replace(symbols=row.symbols.translate(table)) for row in rows] if table else rows
+
+
+def disagreement(rows: Sequence[Row], taxa: int, sites: int) -> str | None:
+    """How the rows differ from the dimensions that the file declares."""
+    usual, agreeing = usual_length(rows)
+    odd = next((row for row in rows if len(row.symbols) != sites), None)
+    if odd is None:
+        return None if len(rows) == taxa else f"{len(rows)} sequences were found"
+    if agreeing == len(rows) > 1:
+        return f"every sequence has {usual} sites"
+    return f"{odd} has {len(odd.symbols)} sites"
+
+
+def fitness(rows: Sequence[Row]) -> int:
+    """How much a reading of a faulty file looks like an alignment; the best one words the refusal."""
+    clean = [row for row in rows if row.symbols and _SEQUENCE.fullmatch(row.symbols)]
+    return usual_length(clean)[1] - (len(rows) - len(clean))
+
+
+def several_alignments(line: int) -> InputError:
+    return InputError(
+        f"it holds more than one alignment; the second starts at line {line}. "
+        "Save each in a file of its own, and run them with `phylosel batch`."
+    )

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from phylosel.errors import InputError
+from phylosel.formats.text import excerpt
 
 QUOTED = r"'(?:[^'\n]++|'')*+'" + r'|"[^"\n]*+"'
+DATATYPES = {"auto": "auto", "protein": "protein"} | dict.fromkeys(("dna", "rna", "nucleotide"), "dna")
 
 _SPECIAL = re.compile(r"""[\[;'"]""")
 _BRACKET = re.compile(r"[\[\]]")
@@ -47,6 +49,14 @@ def unquote(token: str) -> str:
     if not _QUOTED.fullmatch(token):
         return token
     return token[1:-1].replace("''", "'") if token[0] == "'" else token[1:-1]
+
+
+def whole_number(settings: dict[str, str], key: str) -> int:
+    """A setting such as NTAX; 0 if it is absent."""
+    value = settings.get(key, "0")
+    if not re.fullmatch(r"[0-9]{1,18}", value):
+        raise InputError(f"{key.upper()} must be a whole number, not {excerpt(value)}. Correct it.")
+    return int(value)
 
 
 def commands(text: str) -> Iterator[Command]:

@@ -1,7 +1,6 @@
 """From rows of text to a checked alignment: names, lengths, data type and symbols."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,7 @@ from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import ALPHABETS, DNA, INVALID, PROTEIN, Alphabet
 from phylosel.errors import InputError
 from phylosel.formats.limits import check_size
-from phylosel.formats.matrix import Matrix, Row, repeated_name
+from phylosel.formats.matrix import Matrix, Row, repeated_name, usual_length
 
 _BASES = "ACGTUN"
 _AMINO_ACIDS_ONLY = "EFILPQ"  # a third of a typical protein, and no IUPAC nucleotide code
@@ -59,8 +58,7 @@ def _check_names(rows: Sequence[Row]) -> None:
 def _check_lengths(rows: Sequence[Row]) -> None:
     if empty := next((row for row in rows if not row.symbols), None):
         raise InputError(f"{empty} is empty. Add its data or remove it.")
-    lengths = Counter(len(row.symbols) for row in rows)
-    [(usual, agreeing)] = lengths.most_common(1)
+    usual, agreeing = usual_length(rows)
     if agreeing < len(rows):
         _refuse_stray_symbols([row for row in rows if len(row.symbols) != usual])
         aligned = 2 * agreeing > len(rows)
