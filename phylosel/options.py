@@ -13,6 +13,7 @@ from phylosel.models.schemes import SET_SIZES
 from phylosel.models.spelling import split_list
 
 DATATYPES = ("auto", "dna", "protein")
+DOTS = ("auto", "match", "gap")
 TREE_METHODS = ("parsimony", "bionj", "ml", "ml-each")
 FREQUENCIES = ("equal", "ml", "counted", "model")
 PROGRAMS = ("iqtree", "raxml-ng", "raxml", "phyml", "mrbayes", "paup", "beast2")
@@ -149,6 +150,7 @@ def _list(value: Any, normalise: Callable[[str], str] = str) -> str:
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "format": _word,
     "datatype": partial(_choice, DATATYPES),
+    "dots": partial(_choice, DOTS),
     "tree": _tree,
     "seed": partial(_whole, 0),
     "schemes": partial(_choice, SET_SIZES),

@@ -6,7 +6,17 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from phylosel.options import CRITERIA, DATATYPES, DT_LOSSES, HYPOTHESES, LRT_DIRECTIONS, PROGRAMS, TREE_METHODS, Options
+from phylosel.options import (
+    CRITERIA,
+    DATATYPES,
+    DOTS,
+    DT_LOSSES,
+    HYPOTHESES,
+    LRT_DIRECTIONS,
+    PROGRAMS,
+    TREE_METHODS,
+    Options,
+)
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(readable=False)  # completes file names; the readers and writers report what is wrong with a file
@@ -49,9 +59,7 @@ def _complete_tree(ctx: click.Context, parameter: click.Parameter, incomplete: s
 reading_options = combine(
     _option("format", "The alignment's file format; auto recognises it by content.", metavar="NAME"),
     _option("datatype", "The kind of sequence.", type=_choice(*DATATYPES)),
-    _option(
-        "dots", "What . means in a sequence: the first one's state, or a gap.", type=_choice("auto", "match", "gap")
-    ),
+    _option("dots", "What . means in a sequence: the first one's state, or a gap.", type=_choice(*DOTS)),
 )
 tree_options = combine(
     _option(
