@@ -20,6 +20,7 @@ PROGRAMS = ("iqtree", "raxml-ng", "raxml", "phyml", "mrbayes", "paup", "beast2")
 CRITERIA = ("bic", "aic", "aicc", "dt")
 DT_LOSSES = ("squared", "euclidean")
 LRT_DIRECTIONS = ("forward", "backward")
+HYPOTHESES = ("freq", "titv", "2ti", "2tv", "4tv", "gamma", "pinv")  # in the default order of the forward tests
 HYPOTHESES = ("freq", "titv", "2ti", "2tv", "4tv", "gamma", "pinv")  # in the hLRT's default order
 
 _PROGRAM_SPELLINGS = {
@@ -145,6 +146,13 @@ def _list(value: Any, normalise: Callable[[str], str] = str) -> str:
     if not items or not all(isinstance(item, str) for item in items):
         raise _Expected("a list of one or more names")
     return ",".join(normalise(item.strip()) for item in items)
+
+
+def _hypotheses(value: Any) -> str:
+    order = _list(value, partial(_choice, (*HYPOTHESES, "2ti4tv")))  # the last stands for 2ti, 2tv and 4tv together
+    if len(set(order.split(","))) <= order.count(","):
+        raise _Expected("a list that names each hypothesis at most once")
+    return order
 
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {

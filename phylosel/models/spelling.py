@@ -66,7 +66,7 @@ def parse_model(text: str, *, gamma_median: bool = False, asc: bool = False, mat
     parts = split_model(text)
     if any(part.braces for part in parts.values()):
         raise OptionError(
-            f"Model {text!r}: values in braces cannot be held fixed, since every parameter is estimated. Leave them out."
+            f"Model {text!r}: values in braces cannot be held fixed; every parameter is estimated. Leave them out."
         )
     return assemble(text, parts, gamma_median=gamma_median, asc=asc, matrices=matrices)
 
@@ -110,18 +110,10 @@ def assemble(
     """The model that the words of `split_model` name."""
     place = f"Model {text!r}"
     words = {kind: part.word for kind, part in parts.items()} | ({"ascertainment": "ASC"} if asc else {})
-    for kind in ("frequencies", "invariant"):
-        if words.get(kind, "").endswith("U") and not parts[kind].braces:
-            raise OptionError(f"{place}: +{words[kind]} stands for fixed values, but none are given.")
+    if words.get("invariant") == "IU" and not parts["invariant"].braces:
+        raise OptionError(f"{place}: +IU stands for a fixed value, but none is given.")
     model = _base(place, words["base"], matrices)
-    mode = model.frequency_mode
-    if suffix := words.get("frequencies"):
-        # jModelTest writes ML frequencies after a bare code as +F; elsewhere +F is IQ-TREE's, and counted.
-        mode = "ml" if suffix == "F" and words["base"].isdigit() else _FREQUENCY_MODES[suffix]
-        if not model.is_dna and parts["frequencies"].braces:
-            mode = "counted"
-    if not model.is_dna and mode not in ("model", "counted"):
-        raise OptionError(f"{place}: a protein model has its matrix's frequencies, or counted ones with +F.")
+    mode = _frequency_mode(place, model, parts) if "frequencies" in parts else model.frequency_mode
     return replace(model, frequency_mode=mode, rates=_rates(place, words, gamma_median))
 
 
@@ -141,6 +133,20 @@ def _base(place: str, word: str, matrices: Iterable[Matrix]) -> Model:
         f"{place}: {word!r} is unknown. For DNA use a six-digit code or one of {names}. "
         f"For proteins use a PAML file or one of {', '.join(MATRICES)}."
     )
+
+
+def _frequency_mode(place: str, base: Model, parts: dict[str, Part]) -> FrequencyMode:
+    word, values = parts["frequencies"]
+    if base.is_dna:
+        if word == "FU" and not values:
+            raise OptionError(f"{place}: +FU stands for fixed values, but none are given.")
+        # jModelTest writes ML frequencies after a bare code as +F; elsewhere +F is IQ-TREE's, and counted.
+        return "ml" if word == "F" and parts["base"].word.isdigit() else _FREQUENCY_MODES[word]
+    if values or _FREQUENCY_MODES[word] == "counted":
+        return "counted"
+    if word != "FU":  # IQ-TREE's mark for the matrix's own frequencies
+        raise OptionError(f"{place}: a protein model has its matrix's frequencies, or counted ones with +F.")
+    return "model"
 
 
 def _rates(place: str, words: dict[str, str], gamma_median: bool) -> Rates:
