@@ -14,6 +14,9 @@ COMMANDS = {
     "select": "Fit the candidate models, rank them and name the winners.",
     "fit": "Fit one model.",
     "report": "Print or convert a saved result.",
+    "export": "Give the selected model to the next program.",
+    "convert": "Write an alignment in a form that other programs read.",
+    "jmodeltest": "Run `select` with jModelTest 2's flags.",
 }
 
 

@@ -70,6 +70,12 @@ def own_name(path: str) -> str:
     return name if "." in name and name.lower() not in _SPELLINGS else f"{name}.dat"
 
 
+def own_path(name: str, *lists: str | None) -> str:
+    """The path behind `own_name`, from the lists of matrices or models that a run was given."""
+    items = (item.partition("+")[0].strip() for text in lists if text for item in text.split(","))
+    return next((item for item in items if item.lower() not in _SPELLINGS and own_name(item) == name), name)
+
+
 def _parse(text: str, name: str, source: str) -> Matrix:
     words = ((number, word) for number, line in enumerate(text.splitlines(), 1) for word in line.split())
     values = [_number(word, f"{source}, line {number}") for number, word in islice(words, _PAIRS + _STATES)]

@@ -1,0 +1,68 @@
+"""`phylosel export`"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from phylosel.cli.options import PATH
+from phylosel.cli.process import printable
+from phylosel.errors import OptionError
+from phylosel.options import CRITERIA, PROGRAMS, program_name
+
+if TYPE_CHECKING:
+    from phylosel.results import Selection
+
+
+@click.command("export")
+@click.argument("result", type=PATH, metavar="RESULT.json")
+@click.option("--to", "program", required=True, metavar="PROGRAM", help=f"One of {', '.join(PROGRAMS)}.")
+@click.option("--fixed", is_flag=True, help="Hold the parameters at their fitted values.")
+@click.option("--model-only", is_flag=True, help="Print just the model, in the program's words.")
+@click.option("--with-data", is_flag=True, help="MrBayes, PAUP*: print a whole NEXUS file that is ready to run.")
+@click.option("--alignment", type=PATH, help="Where the alignment is now, if it has moved.")
+@click.option(
+    "--criterion", type=click.Choice(CRITERIA, case_sensitive=False), help="Export this criterion's winner instead."
+)
+def command(
+    result: str,
+    program: str,
+    fixed: bool,
+    model_only: bool,
+    with_data: bool,
+    alignment: str | None,
+    criterion: str | None,
+) -> None:
+    """Print the command or block that gives the selected model to the next program.
+
+    If the program cannot express the winner, the best model that it can express is exported, with a note.
+    """
+    program = program_name(program)
+    from phylosel.report.export import export
+    from phylosel.report.export.source import sequences_of
+
+    selection = _saved(result, alignment, criterion)
+    whole_file = with_data or (program == "beast2" and not model_only)
+    exported = export(
+        selection,
+        program,
+        fixed=fixed,
+        model_only=model_only,
+        alignment=sequences_of(selection) if whole_file else None,
+    )
+    for note in exported.notes:
+        click.echo(f"Note: {printable(note)}", err=True)
+    click.echo(exported.text)
+
+
+def _saved(result: str, alignment: str | None, criterion: str | None) -> "Selection":
+    from dataclasses import replace
+
+    from phylosel.ranking.selection import rerank
+    from phylosel.report.json import read_result
+
+    selection = read_result(result)
+    if criterion:
+        if not selection.best[criterion]:
+            raise OptionError(f"--criterion {criterion} is undefined for every model in {result}.")
+        selection = rerank(selection, criterion=criterion)
+    return replace(selection, alignment=replace(selection.alignment, source=alignment)) if alignment else selection

@@ -1,0 +1,77 @@
+"""Alignments in the plainest form of each format, which every other program reads."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from phylosel.data.alignment import Alignment
+from phylosel.formats.fasta import write_fasta
+
+SUFFIXES = {"fasta": ".fasta", "phylip": ".phy", "nexus": ".nex"}
+_LONGEST_NAME = 90  # MrBayes and PhyML stop at about 100
+_NAMES_SHOWN = 3
+
+
+def plain_names(names: Sequence[str]) -> list[str]:
+    """Distinct names of ASCII letters, digits, dots and underscores. Those that are so already stay as they are."""
+    cleaned = [_plain_name(name) for name in names]
+    plain = [""] * len(names)
+    taken: set[str] = set()  # in lower case, since NEXUS ignores case
+    for index in sorted(range(len(names)), key=lambda index: cleaned[index] != names[index]):
+        name, copy = cleaned[index], 1
+        while name.lower() in taken:
+            name = f"{cleaned[index][: _LONGEST_NAME - 8]}_{(copy := copy + 1)}"
+        taken.add(name.lower())
+        plain[index] = name
+    return plain
+
+
+def renamings(names: Sequence[str]) -> list[str]:
+    """A sentence on the names that `plain_names` changes, if it changes any."""
+    changes = [f"{old!r} is now {new}" for old, new in zip(names, plain_names(names), strict=True) if old != new]
+    more = f", and {len(changes) - _NAMES_SHOWN} more" * (len(changes) > _NAMES_SHOWN)
+    sentence = f"Names were simplified for the next program, in the same order: {', '.join(changes[:_NAMES_SHOWN])}"
+    return [f"{sentence}{more}."] if changes else []
+
+
+def plain_rows(alignment: Alignment) -> list[tuple[str, str]]:
+    """Each sequence's plain name and its letters."""
+    lines = plain_fasta(alignment).splitlines()
+    return [(header[1:], letters) for header, letters in zip(lines[::2], lines[1::2], strict=True)]
+
+
+def plain_fasta(alignment: Alignment) -> str:
+    return write_fasta(replace(alignment, names=tuple(plain_names(alignment.names))))
+
+
+def plain_phylip(alignment: Alignment) -> str:
+    return f"{alignment.taxa} {alignment.sites}\n" + "".join(_padded(plain_rows(alignment)))
+
+
+def plain_nexus(alignment: Alignment) -> str:
+    rows = plain_rows(alignment)
+    if alignment.alphabet.name == "protein":  # NEXUS predates J, and MrBayes takes neither B nor Z
+        sets = str.maketrans({symbol: f"{{{states}}}" for symbol, states in alignment.alphabet.ambiguities.items()})
+        rows = [(name, letters.translate(sets)) for name, letters in rows]
+    return (
+        f"#NEXUS\nbegin data;\n    dimensions ntax={alignment.taxa} nchar={alignment.sites};\n"
+        f"    format datatype={alignment.alphabet.name} missing=? gap=-;\n    matrix\n"
+        + "".join(f"    {line}" for line in _padded(rows))
+        + "    ;\nend;\n"
+    )
+
+
+WRITERS: dict[str, Callable[[Alignment], str]] = {"fasta": plain_fasta, "phylip": plain_phylip, "nexus": plain_nexus}
+
+
+def _plain_name(name: str) -> str:
+    unaccented = "".join(letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter))
+    name = re.sub(r"[^\w.]", "_", unaccented, flags=re.A)
+    # NEXUS reads a number as a taxon's position.
+    return ("t" + name if re.fullmatch(r"[\d.]*", name) else name)[:_LONGEST_NAME]
+
+
+def _padded(rows: list[tuple[str, str]]) -> list[str]:
+    width = max(9, *(len(name) for name, _ in rows))  # short names then suit strict PHYLIP too
+    return [f"{name:<{width}} {letters}\n" for name, letters in rows]

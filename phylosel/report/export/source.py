@@ -1,0 +1,72 @@
+"""Whether the next program can read the user's file, and the command that converts it if not."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from phylosel.data.alignment import Alignment
+from phylosel.data.patterns import compress
+from phylosel.errors import InputError
+from phylosel.formats.alignment import read_alignment
+from phylosel.formats.plain import SUFFIXES
+from phylosel.options import Options
+from phylosel.results import AlignmentInfo, Selection
+
+# Programs differ in what else they allow, and in what they silently do with it.
+_SAFE_NAME = re.compile(r"[\w.|/-]{1,90}", re.A)
+_PLAIN_ROW = rb"[ \t]+[A-Za-z?\- ]+\r?\n"
+_NO_FILE = ("alignment", "standard input")
+
+
+def readable_input(source: AlignmentInfo, options: Options, formats: tuple[str, ...]) -> tuple[str, list[str]]:
+    """A path in one of the formats, and the command that must write it first, if any."""
+    if not os.path.isfile(source.source):  # a pipe, or a file elsewhere: there is nothing to look at
+        return "ALIGNMENT" if source.source in _NO_FILE else _not_a_flag(source.source), []
+    path = _not_a_flag(source.source)
+    reading = {name: getattr(options, name) for name in ("format", "datatype", "dots")}
+    as_it_is = options.dots == "auto" and not options.drop_constant and all(map(_SAFE_NAME.fullmatch, source.names))
+    if as_it_is and _plain_format(path, source.names) in formats:
+        return path, []
+    # Names that only phylosel would choose, in the working directory, so that no file of the user's is replaced.
+    converted = re.sub(r"[^\w.]", "_", Path(path).name) + ".phylosel" + SUFFIXES[formats[0]]
+    flags = [word for name, value in reading.items() if value != "auto" for word in (f"--{name}", value)]
+    flags += ["--drop-constant"] * options.drop_constant
+    return converted, ["phylosel", "convert", path, *flags, "--to", formats[0], "--out", converted]
+
+
+def sequences_of(selection: Selection) -> Alignment:
+    """The alignment that the models were fitted to, read again from its file."""
+    source, options = selection.alignment, selection.run.options
+    advice = "Name the file that the result was made from with --alignment."
+    if not os.path.exists(source.source):
+        raise InputError(f"{source.source}: the export needs the sequences, but this file is not there. {advice}")
+    alignment = read_alignment(source.source, format=options.format, datatype=options.datatype, dots=options.dots)
+    alignment = variable_sites(alignment) if options.drop_constant else alignment
+    if (alignment.names, alignment.sites) != (source.names, source.sites):
+        raise InputError(f"{source.source}: this is not the alignment that the models were fitted to. {advice}")
+    return alignment
+
+
+def variable_sites(alignment: Alignment) -> Alignment:
+    patterns = compress(alignment)
+    return replace(alignment, codes=alignment.codes[:, patterns.shared_states[patterns.of_site] == 0])
+
+
+def _not_a_flag(path: str) -> str:
+    return os.path.join(os.curdir, path) if path.startswith("-") else path
+
+
+def _plain_format(path: str, names: tuple[str, ...]) -> str | None:
+    """The format, if the file is its commonest kind: no compression, byte order mark, strict names or wrapped PHYLIP."""
+    try:
+        with open(path, "rb") as file:
+            first, *rows = (file.readline() for _ in range(3))
+    except OSError:
+        return None
+    if first.rstrip() == b">" + names[0].encode():
+        return "fasta"
+    relaxed = all(
+        re.fullmatch(re.escape(name.encode()) + _PLAIN_ROW, row) for name, row in zip(names, rows, strict=False)
+    )
+    return "phylip" if relaxed and re.fullmatch(rb"\s*\d+\s+\d+\s*", first) else None
