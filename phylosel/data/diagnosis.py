@@ -8,7 +8,7 @@ from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA
 from phylosel.data.patterns import Patterns
 
-_LISTED = 5
+_LISTED = 3
 _MAX_TAXA_FOR_OVERLAP = 2000  # every pair is compared
 
 
@@ -29,9 +29,10 @@ def identical_groups(patterns: Patterns) -> list[list[int]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def listing(items: Sequence[str], separator: str = ", ") -> str:
-    """The first few items, and how many more there are."""
-    return separator.join(items[:_LISTED]) + (f" and {len(items) - _LISTED} more" if len(items) > _LISTED else "")
+def listing(names: Sequence[str], separator: str = ", ", most: int = 10) -> str:
+    """The first few names, quoted, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return (separator.join(map(repr, names[:most])) or "none") + more
 
 
 def _sequence_warnings(names: Sequence[str], patterns: Patterns) -> Iterator[str]:
@@ -41,7 +42,9 @@ def _sequence_warnings(names: Sequence[str], patterns: Patterns) -> Iterator[str
             "Add sequences before trusting +I or +G."
         )
     if groups := identical_groups(patterns):
-        sets = listing([listing([repr(names[taxon]) for taxon in group], " = ") for group in groups], "; ")
+        sets = "; ".join(listing([names[taxon] for taxon in group], " = ", _LISTED) for group in groups[:_LISTED])
+        if len(groups) > _LISTED:
+            sets += f" ({len(groups)} sets in all)"
         yield (
             f"Some sequences are identical: {sets}. All were kept, and their branches count in K for every model. "
             "Keep one of each for a smaller K, which matters to AICc."
@@ -49,7 +52,7 @@ def _sequence_warnings(names: Sequence[str], patterns: Patterns) -> Iterator[str
     observed = patterns.codes != patterns.alphabet.missing
     has_data = observed.any(axis=1)
     if not has_data.all():
-        empty = listing([repr(names[taxon]) for taxon in np.flatnonzero(~has_data)])
+        empty = listing([names[taxon] for taxon in np.flatnonzero(~has_data)])
         yield (
             f"There are only gaps or missing data in {empty}. Such a sequence has an arbitrary place and branch "
             "length in the tree: remove it."

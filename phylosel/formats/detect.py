@@ -9,7 +9,7 @@ from phylosel.formats.text import excerpt
 
 _HEAD = 1 << 16
 _SIGNATURES = {  # the first that matches counts
-    "nexus": r"#\s?nexus|begin\s+(data|taxa|characters)\s*;",
+    "nexus": r"(\[[^\]]*+\]\s*+)*+(#\s?nexus|begin\s+(data|taxa|characters)\s*;)",
     "stockholm": r"#\s*stockholm",
     "mega": r"#\s?mega\b",
     "clustal": CLUSTAL_HEADER,

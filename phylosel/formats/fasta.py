@@ -36,6 +36,6 @@ def write_fasta(alignment: Alignment) -> str:
     """One line per sequence."""
     symbols = alignment.alphabet.symbols.encode().ljust(256)
     return "".join(
-        f">{' '.join(name.splitlines())}\n{row.tobytes().translate(symbols).decode()}\n"
+        f">{name}\n{row.tobytes().translate(symbols).decode()}\n"
         for name, row in zip(alignment.names, alignment.codes, strict=True)
     )

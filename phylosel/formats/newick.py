@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 
+from phylosel.data.diagnosis import listing
 from phylosel.data.tree import Tree
 from phylosel.errors import InputError
 from phylosel.formats import limits
@@ -21,13 +23,12 @@ _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}'":;,=\\]""")
 _NEXUS = re.compile(r"\s*#\s?nexus", re.I)
 _TREE_NAME = re.compile(rf"(?:{QUOTED}|[^=])*+=")
 _COUNTS = re.compile(r"\A[\d\s]+(?=\()")  # PAML and PHYLIP put the number of trees first
-_LISTED = 10
 
 # How an alignment's name may be spelt in a tree, from the strictest. Tree programs cut a FASTA header at its first
 # space, and some replace its punctuation.
 _SPELLINGS: list[Callable[[str], str]] = [
     lambda name: name,
-    lambda name: name.replace(" ", "_"),
+    lambda name: unicodedata.normalize("NFC", name).replace(" ", "_"),
     lambda name: re.sub(r"\W", "_", name),
 ]
 
@@ -65,7 +66,7 @@ def parse_newick(text: str) -> tuple[Tree, tuple[str, ...]]:
     tree, tips = _parse(newick)
     names = tuple(translation.get(tip, tip) for tip in tips)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"the tree has more than one tip named {_listing(repeated)}. Every tip needs its own name.")
+        raise InputError(f"the tree has more than one tip named {listing(repeated)}. Every tip needs its own name.")
     return tree, names
 
 
@@ -165,8 +166,8 @@ def _match(tips: Sequence[str], names: Sequence[str]) -> list[int]:
                     del free_tips[tip_of[spelling]], free_names[taxon]
     if free_tips or free_names:
         raise InputError(
-            f"the tree's tips and the alignment's names differ. Only in the tree: {_listing([*free_tips.values()])}. "
-            f"Only in the alignment: {_listing([*free_names.values()])}. Rename or prune them until both agree."
+            f"the tree's tips and the alignment's names differ. Only in the tree: {listing([*free_tips.values()])}. "
+            f"Only in the alignment: {listing([*free_names.values()])}. Rename or prune them until both agree."
         )
     return [matched[tip] for tip in range(len(tips))]
 
@@ -174,11 +175,6 @@ def _match(tips: Sequence[str], names: Sequence[str]) -> list[int]:
 def _unique(spellings: dict[int, str]) -> dict[str, int]:
     counts = Counter(spellings.values())
     return {spelling: index for index, spelling in spellings.items() if counts[spelling] == 1}
-
-
-def _listing(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    return (", ".join(map(repr, names[:_LISTED])) or "none") + more
 
 
 def quote(name: str) -> str:

@@ -23,6 +23,7 @@ _NAME = re.compile(rf"({QUOTED}|\S+)")
 _STATE_SET = re.compile(r"\{[^{}()]*+\}|\([^{}()]*+\)")
 _EQUATE = re.compile(r"(\S)\s*=\s*(\{[^{}]*+\}|\([^()]*+\)|\S)")
 _MEANINGS = {"matchchar": ".", "gap": "-", "missing": "?"}
+_OTHER_DATATYPES = ("standard", "restriction", "continuous")
 _EXCLUSIONS = ("eliminate", "exclude", "delete")
 
 
@@ -91,6 +92,9 @@ def _read_matrix(command: Command, declared: _Declarations) -> Matrix:
 
 def _datatype(settings: dict[str, str]) -> str:
     declared = settings.get("datatype", "auto").lower()
+    if declared == "mixed":  # MrBayes lists each range's type, and they may all be the same
+        kinds = {DATATYPES.get(kind, "mixed") for kind in (*DATATYPES, *_OTHER_DATATYPES) if kind in settings}
+        declared = kinds.pop() if len(kinds) == 1 else declared
     if declared == "standard":  # also the default, so the symbols decide
         return "auto"
     if declared not in DATATYPES:

@@ -51,7 +51,9 @@ def _read_header(text: str) -> tuple[_Body, list[str]]:
     lines = [line for line in every if line]
     if not (header := _HEADER.match(lines[0].lstrip())):
         raise InputError(f"PHYLIP starts with the numbers of sequences and sites, not with {excerpt(lines[0])}.")
-    taxa, sites, options = int(header[1]), int(header[2]), header[3].upper()
+    taxa, sites, options = int(header[1]), int(header[2]), squeeze(header[3]).upper()
+    if options.strip("CGIPS"):  # a remark, not PAML's option letters
+        options = ""
     check_size(taxa, sites)
     if not taxa or not sites:
         raise InputError(f"the header declares {taxa} sequences of {sites} sites, so the alignment is empty.")
@@ -177,19 +179,18 @@ def _choose(found: list[tuple[list[Row], int]]) -> tuple[list[Row], int]:
     """Where both layouts have the right size, the wrong one has names among its sequences."""
     if len(found) == 1 or found[0][0] == found[1][0]:
         return found[0]
-    scores = [
-        (
-            all(_NUCLEOTIDES.fullmatch(row.symbols) for row in rows),
-            not re.search(r"[\d_]", "".join(r.symbols for r in rows)),
-        )
-        for rows, _ in found
-    ]
+    scores = [_plausibility(rows) for rows, _ in found]
     if scores[0] == scores[1]:
         raise InputError(
             "it agrees with its header both as sequential and as interleaved PHYLIP, with different sequences. "
             "Say which it is with --format phylip-sequential or --format phylip-interleaved."
         )
     return found[scores[1] > scores[0]]
+
+
+def _plausibility(rows: list[Row]) -> tuple[bool, bool]:
+    cells = "".join(row.symbols for row in rows)
+    return bool(_NUCLEOTIDES.fullmatch(cells)), not re.search(r"[\d_]", cells)
 
 
 def _refusal(body: _Body, layouts: list[Layout], splitters: list[Splitter]) -> InputError:
@@ -207,9 +208,11 @@ def _check_rest(body: _Body, rows: list[Row], end: int) -> list[str]:
     rest = body.lines[end:]
     stop = next((index for index, line in enumerate(rest) if line.lstrip().startswith("//")), len(rest))
     for index, line in enumerate(rest[:stop]):
-        before_tree = "".join(rest[index + 1 : index + 2]).lstrip().startswith("(")
-        if _HEADER.match(line.lstrip()) and not before_tree:
-            raise several_alignments(body.numbers[end + index])
+        if header := _HEADER.match(line.lstrip()):  # PAML's examples keep spare headers, with no sequences, here
+            sequence = re.compile(f"[-?.A-Za-z]{{{min(int(header[2]), _STRICT_WIDTH)}}}")
+            if any(sequence.search(squeeze(later)) for later in rest[index + 1 : stop] if later.lstrip()[0] != "("):
+                raise several_alignments(body.numbers[end + index])
+            break
     if any(_looks_like_data(line, rows) for line in rest[: min(stop, 2)]):
         raise InputError(
             f"the header declares {body.taxa} sequences of {body.sites} sites, but more data follow at line "

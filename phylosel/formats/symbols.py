@@ -47,6 +47,8 @@ def _check_names(rows: Sequence[Row]) -> None:
     for number, (name, _, line) in enumerate(rows, 1):
         if not name.strip():
             raise InputError(f"sequence {number}{f' (line {line})' if line else ''} has no name. Give it one.")
+        if "\n" in name or "\r" in name:
+            raise InputError(f"the name {name!r} holds a line break, which no tree file can. Remove it.")
         if name in seen:
             raise repeated_name(name, seen[name], line)
         seen[name] = line
