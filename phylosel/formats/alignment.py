@@ -44,6 +44,8 @@ def read_alignment(
     if isinstance(source, Alignment):
         return source
     _check_options(format, datatype, dots)
+    if isinstance(source, str) and "\n" in source and not os.path.exists(source):
+        raise InputError("This is the text of an alignment. Give a path, or a mapping from name to sequence.")
     if isinstance(source, str | os.PathLike):
         return parse_alignment(read_bytes(source), label_of(source), format=format, datatype=datatype, dots=dots)
     with reading("alignment"):

@@ -90,7 +90,7 @@ def statements(text: str) -> Iterator[Statement]:
             yield Statement(body, line, True)
             parts, start, line = [], position, line + body.count("\n")
         # A quote inside a word, as in O'Brien or 5'UTR, opens nothing.
-        elif (at == 0 or text[at - 1].isspace() or text[at - 1] in "(),=;]") and (quoted := _QUOTED.match(text, at)):
+        elif (at == 0 or text[at - 1].isspace() or text[at - 1] in "(),=:;]") and (quoted := _QUOTED.match(text, at)):
             position = quoted.end()
     if (body := "".join([*parts, text[start:]])).strip():
         yield Statement(body, line, False)

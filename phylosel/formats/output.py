@@ -92,6 +92,8 @@ def _is_same(status: os.stat_result, other: FilePath | int) -> bool:
 def _check_target(path: FilePath, existing: os.stat_result | None) -> None:
     if not os.path.basename(path) or (existing and stat.S_ISDIR(existing.st_mode)):
         raise OSError(errno.EISDIR, "it names a directory")
+    if not existing and os.path.exists(os.path.realpath(path)):  # realpath finds x in absent/../x; the system does not
+        raise OSError(errno.ENOENT, "")
     if existing and not os.access(path, os.W_OK):  # a rename would ignore the file's own protection
         raise OSError(errno.EACCES, "it is read-only")
 
