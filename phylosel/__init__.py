@@ -1,0 +1,32 @@
+"""Choose the substitution model for a sequence alignment: `phylosel.select("gene.fasta").best.bic`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from phylosel.errors import InputError, OptionError, PhyloselError
+from phylosel.version import __version__
+
+if TYPE_CHECKING:
+    from phylosel.api import fit, select
+    from phylosel.options import Options
+    from phylosel.results import Selection
+
+# Each name is imported on first use, so that the command line and saved results need not wait for numba.
+_HOMES = {
+    "select": "api",
+    "fit": "api",
+    "Options": "options",
+    "Selection": "results",
+}
+
+__all__ = ["InputError", "OptionError", "Options", "PhyloselError", "Selection", "__version__", "fit", "select"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'phylosel' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"phylosel.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,29 @@
+"""The public verbs. Each checks its arguments and calls the stages; none prints or exits."""
+
+from typing import Any
+
+from phylosel.data.alignment import Alignment
+from phylosel.formats.alignment import AlignmentSource, read_alignment
+from phylosel.options import Options
+from phylosel.results import Selection
+from phylosel.search.pipeline import Progress, run_selection
+
+
+def select(alignment: AlignmentSource, *, progress: Progress | None = None, **options: Any) -> Selection:
+    """Fit the candidate models to an alignment and rank them.
+
+    `alignment` is a path, a Biopython alignment or a mapping from name to sequence. The options are those of
+    `phylosel select`, with underscores for dashes; `Options` lists them. `progress(stage, done, total)` is called from
+    the calling thread.
+    """
+    checked = Options(**options)
+    return run_selection(_read(alignment, checked), checked, progress)
+
+
+def fit(alignment: AlignmentSource, model: str, *, progress: Progress | None = None, **options: Any) -> Selection:
+    """Fit one model, named in any program's spelling. The result's `models` has one entry."""
+    return select(alignment, models=[model], progress=progress, **options)
+
+
+def _read(alignment: AlignmentSource, options: Options) -> Alignment:
+    return read_alignment(alignment, format=options.format, datatype=options.datatype, dots=options.dots)

@@ -1,0 +1,1 @@
+"""One model to its optimum: its coordinates, its objective and the optimiser."""

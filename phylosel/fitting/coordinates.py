@@ -1,0 +1,186 @@
+"""A model's place in the optimiser's space: its bounds and ties, and the way between estimates and coordinates."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.fitting.objective_kernel import EXCHANGE, FREE, FREQUENCIES, PINV, RATE_OFFSET, SCALE, SHAPE
+from phylosel.likelihood.pruning_kernel import Floats
+from phylosel.likelihood.rows import RowTable
+from phylosel.models.model import FrequencyMode, Model, Rates
+from phylosel.models.schemes import PAIRS
+from phylosel.results import Fit
+
+LENGTH_BOUNDS = (1e-8, 100.0)
+EXCHANGE_BOUNDS = (1e-4, 1e4)
+ALPHA_BOUNDS = (0.02, 1000.0)
+MAX_PINV = 1 - 1e-6
+FREE_RATE_BOUNDS = (1e-10, 1000.0)  # as low as a gamma category can be, or +R would not contain +G
+_LOG_SHARE_BOUND = 9.0  # either way, so one frequency or weight can be 1e-8 of another
+
+
+def shape_decay(rates: Rates) -> float:
+    """As alpha falls, the second fastest gamma category's rate goes as exp(-decay / alpha). 0 without gamma."""
+    k = rates.categories
+    return 0.0 if rates.kind != "G" else math.log((2 * k - 1) / (2 * k - 3) if rates.median else k / (k - 1))
+
+
+def shape_coordinate(alpha: float, rates: Rates) -> float:
+    return -math.expm1(-shape_decay(rates) / alpha)
+
+
+def rate_coordinates(
+    rates: Rates,
+    pinv: float | None = None,
+    alpha: float | None = None,
+    category_rates: Sequence[float] = (),
+    category_weights: Sequence[float] = (),
+) -> list[float]:
+    """The coordinates from PINV on."""
+    coordinates = [-math.log1p(-min(pinv or 0.0, MAX_PINV)) * rates.invariant, 0.0]
+    if rates.kind == "G":
+        coordinates[1] = shape_coordinate(alpha or ALPHA_BOUNDS[1], rates)
+    elif rates.kind == "R":
+        coordinates += [math.log(max(rate, FREE_RATE_BOUNDS[0]) + RATE_OFFSET) for rate in category_rates]
+        heaviest = max(category_weights)
+        coordinates += [math.log(max(weight / heaviest, 1e-300)) + _LOG_SHARE_BOUND / 2 for weight in category_weights]
+    return coordinates
+
+
+@cache
+def _rate_bounds(rates: Rates) -> Floats:
+    """The lower and upper bounds from PINV on."""
+    bounds = [(0.0, -math.log1p(-MAX_PINV) * rates.invariant)]
+    bounds.append((shape_coordinate(ALPHA_BOUNDS[1], rates), shape_coordinate(ALPHA_BOUNDS[0], rates)))
+    if rates.kind == "R":
+        low, high = (math.log(rate + RATE_OFFSET) for rate in FREE_RATE_BOUNDS)
+        bounds += [(low, high)] * rates.categories + [(-_LOG_SHARE_BOUND, _LOG_SHARE_BOUND)] * rates.categories
+    return np.array(bounds).T
+
+
+@cache
+def _exchange_ties(scheme: str) -> tuple[Floats, NDArray[np.intp]]:
+    """The log rates' bounds and leaders. The class of GT stays at 1."""
+    bounds = np.log([(1.0, 1.0) if digit == scheme[-1] else EXCHANGE_BOUNDS for digit in scheme]).T
+    return bounds, np.array([scheme.rindex(digit) for digit in scheme])
+
+
+class Coordinates:
+    """A point holds the engine's branches, and then the parameters as `objective_kernel` lays them out."""
+
+    def __init__(self, table: RowTable) -> None:
+        self.table = table
+        self.branches = table.branches
+        self.sites = float(table.patterns.weights.sum())
+        self.offset = 0.1 / self.sites  # well below one substitution
+        self._branch_bounds = np.array([self.branch_coordinates(length) for length in LENGTH_BOUNDS])
+
+    def size(self, rates: Rates) -> int:
+        return self.branches + PINV + _rate_bounds(rates).shape[1]
+
+    def branch_coordinates(self, lengths: Sequence[float] | Floats | float) -> Floats:
+        """The branches that resolve a polytomy get 0, which stands for no length at all."""
+        coordinates = np.zeros(self.branches)
+        coordinates[self.table.branch_index] = np.sqrt(np.add(lengths, self.offset))
+        return coordinates
+
+    def lengths(self, point: Floats) -> Floats:
+        """In the order of the tree's branches."""
+        lengths = (point[self.table.branch_index] ** 2 - self.offset) * math.exp(point[self.branches + SCALE])
+        return np.where(lengths < LENGTH_BOUNDS[0] * (1 + 1e-6), LENGTH_BOUNDS[0], lengths)
+
+    @cached_property
+    def counted_logs(self) -> Floats:
+        logs = np.log(self.table.patterns.frequencies)
+        return logs - logs.mean()
+
+    def limit(self, model: Model, bounds: Floats, leaders: NDArray[np.intp]) -> None:
+        """Write the model's lower and upper `bounds` and its ties."""
+        b = self.branches
+        bounds[:, :b], bounds[:, b : b + PINV], bounds[:, b + PINV :] = (
+            self._branch_bounds,
+            0,
+            _rate_bounds(model.rates),
+        )
+        if model.is_dna:
+            bounds[:, b + EXCHANGE : b + FREQUENCIES], ties = _exchange_ties(model.scheme)
+            leaders[b + EXCHANGE : b + FREQUENCIES] = b + ties
+            bounds[:, b + FREQUENCIES : b + SCALE] = self._frequency_bounds(model.frequency_mode)
+
+    def _frequency_bounds(self, mode: FrequencyMode) -> Floats | float:
+        if mode == "ml":
+            return np.array([[-_LOG_SHARE_BOUND], [_LOG_SHARE_BOUND]])
+        return self.counted_logs if mode == "counted" else 0.0
+
+    def point(self, fit: Fit) -> Floats:
+        """Where the estimates of a fit on this topology lie."""
+        substitution = np.zeros(PINV)
+        if fit.model.is_dna:
+            substitution[EXCHANGE:FREQUENCIES] = np.log(np.divide(fit.exchangeabilities, fit.exchangeabilities[-1]))
+            logs = np.log(fit.frequencies)
+            substitution[FREQUENCIES:SCALE] = logs - logs.mean()
+        rates = rate_coordinates(fit.model.rates, fit.pinv, fit.alpha, fit.category_rates, fit.category_weights)
+        return np.concatenate([self.branch_coordinates(fit.branch_lengths), substitution, rates])
+
+    def pinv_and_alpha(self, rates: Rates, point: Floats) -> tuple[float | None, float | None]:
+        pinv = abs(math.expm1(-point[self.branches + PINV])) if rates.invariant else None
+        alpha = -shape_decay(rates) / math.log1p(-point[self.branches + SHAPE]) if rates.kind == "G" else None
+        return pinv, alpha
+
+    def fit(self, model: Model, point: Floats, lnl: float, categories: Floats) -> Fit:
+        """The estimates at `point`, given its rate categories' rates and weights."""
+        p = point[self.branches :].tolist()
+        pinv, alpha = self.pinv_and_alpha(model.rates, point)
+        if model.matrix:
+            exchangeabilities, frequencies = model.matrix.exchangeabilities, self.protein_frequencies(model)
+        else:
+            exchangeabilities = tuple(map(math.exp, p[EXCHANGE:FREQUENCIES]))
+            shares = list(map(math.exp, p[FREQUENCIES:SCALE]))
+            frequencies = tuple([share / sum(shares) for share in shares])
+        category_rates, category_weights = zip(*sorted(categories.T.tolist()), strict=True)
+        fit = Fit(
+            model=model,
+            lnl=min(lnl, 0.0),
+            exchangeabilities=exchangeabilities,
+            frequencies=frequencies,
+            pinv=pinv,
+            alpha=alpha,
+            category_rates=category_rates,
+            category_weights=category_weights,
+            branch_lengths=tuple(self.lengths(point).tolist()),
+        )
+        object.__setattr__(fit, "on_bound", _on_bound(fit, p))
+        return fit
+
+    def protein_frequencies(self, model: Model) -> tuple[float, ...]:
+        assert model.matrix
+        counted = model.frequency_mode == "counted"
+        return tuple(self.table.patterns.frequencies.tolist()) if counted else model.matrix.frequencies
+
+
+def _on_bound(fit: Fit, parameters: list[float]) -> tuple[str, ...]:
+    """Estimates that the data push to a limit. The likelihood is so flat there that one can stop just short of it."""
+
+    def near(value: float, bounds: tuple[float, float]) -> bool:
+        return not 1.01 * bounds[0] < value < bounds[1] / 1.01
+
+    names = []
+    if fit.model.is_dna:
+        rates = zip(PAIRS, fit.exchangeabilities, strict=True)
+        names += [
+            f"rate {pair}" for pair, rate in rates if not 10 * EXCHANGE_BOUNDS[0] < rate < EXCHANGE_BOUNDS[1] / 10
+        ]
+        if fit.model.frequency_mode == "ml":
+            names += [f"frequency {base}" for base, share in zip("ACGT", fit.frequencies, strict=True) if share < 1e-5]
+    if fit.pinv is not None and not 1e-9 < fit.pinv < MAX_PINV - 1e-9:
+        names.append("pinv")
+    if fit.alpha is not None and near(fit.alpha, ALPHA_BOUNDS):
+        names.append("alpha")
+    if len(parameters) > FREE and (fit.category_rates[0] < 1e-6 or min(fit.category_weights) < 1e-5):
+        names.append("FreeRate categories")
+    if max(fit.branch_lengths) > LENGTH_BOUNDS[1] / 1.01:
+        names.append("branch lengths")
+    return tuple(names)

@@ -1,0 +1,92 @@
+"""The one place that configures numba, and the disk cache for what it compiles.
+
+numba's own cache keeps an unlocked index that simultaneous first runs can corrupt, misses edits to a callee, and
+ignores a read-only folder. Here each compiled function is one file, named by everything that its code depends on and
+renamed into place, so any number of writers can only ever replace it with its equal.
+"""
+
+import hashlib
+import logging
+import os
+import pickle
+import sys
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.misc.appdirs import user_cache_dir
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so they go without numba's runtime and its reference counting.
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+_KERNEL_SOURCES = ("jit.py", "simd.py", "**/*_kernel.py")
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It runs free of the GIL and is cached on disk."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _DiskCache(f"{function.__module__}.{function.__name__}")
+    return cast(Function, dispatcher)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("PHYLOSEL_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR")
+    return Path(chosen or user_cache_dir("phylosel", appauthor=False))
+
+
+@cache
+def _source_digest() -> str:
+    package = Path(__file__).parent
+    sources = sorted(path for pattern in _KERNEL_SOURCES for path in package.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("phylosel").info(f"Compiling for this machine; later runs reuse the code in {cache_folder()}")
+
+
+class _DiskCache(NullCache):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        key = (_source_digest(), numba.__version__, sys.version, codegen.magic_tuple(), str(signature))
+        return cache_folder() / f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        # numba's own loader first fills its registries, which takes longer than most runs and serves only compiling.
+        with suppress(OSError):
+            stored = self._path(signature, context.codegen()).read_bytes()
+            payload = stored[4:]
+            if payload and stored[:4] == zlib.crc32(payload).to_bytes(4):
+                return CompileResult._rebuild(context, *pickle.loads(payload))
+        _announce_compiling()
+        return None
+
+    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+        path = self._path(signature, compiled.codegen)
+        payload = serialize.dumps(compiled._reduce())
+        draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
+        with suppress(OSError):  # without a writable folder, the code lives as long as the process
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(zlib.crc32(payload).to_bytes(4) + payload)
+            draft.replace(path)

@@ -1,0 +1,1 @@
+"""Which models are fitted, in what order, and from which starts."""

@@ -1,0 +1,48 @@
+"""Fit every candidate on one topology, adding FreeRate categories while the score improves."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+
+from phylosel.data.patterns import Patterns
+from phylosel.data.tree import Tree
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.likelihood.rows import build_rows
+from phylosel.models.candidates import Candidates
+from phylosel.models.model import Rates
+from phylosel.results import Fit
+from phylosel.search.lattice import Search
+from phylosel.search.workers import Workers
+
+MAX_FREE_RATES = 10
+
+
+def fit_candidates(
+    patterns: Patterns,
+    tree: Tree,
+    candidates: Candidates,
+    *,
+    score: Callable[[float, int], float],
+    threads: int = 1,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> list[Fit]:
+    """`score` maps lnL and the number of free parameters to the criterion that stops the adding of categories."""
+    coordinates = Coordinates(build_rows(patterns, tree))
+    models, growing, done = list(candidates.models), candidates.growing, count(1)
+    with Workers(coordinates, max(model.rates.categories for model in models), threads) as workers:
+        search = Search(workers)
+
+        def best_score(rates: Rates) -> float:
+            optima = (optimum for model, optimum in search.optima.items() if model.rates == rates)
+            return min(score(optimum.lnl, optimum.model.free_parameters + tree.branches) for optimum in optima)
+
+        search.fit(models, lambda: progress(next(done), len(models)))
+        while growing:
+            grown = {rates: replace(rates, categories=rates.categories + 1) for rates in growing}
+            added = [replace(model, rates=grown[model.rates]) for model in models if model.rates in grown]
+            added = [model for model in added if model not in search.optima]
+            models += added
+            search.fit(added, lambda: progress(next(done), len(models)))
+            improved = [new for old, new in grown.items() if best_score(new) < best_score(old)]
+            growing = tuple(rates for rates in improved if rates.categories < MAX_FREE_RATES)
+    return [coordinates.fit(o.model, o.point, o.lnl, o.categories) for o in search.optima.values()]

@@ -1,0 +1,99 @@
+"""The stages of a selection, in order: candidates, tree, patterns, fits, ranking."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from phylosel.data.alignment import Alignment
+from phylosel.data.diagnosis import data_warnings
+from phylosel.data.patterns import compress
+from phylosel.data.tree import Tree
+from phylosel.errors import OptionError
+from phylosel.formats.newick import read_tree
+from phylosel.models.candidates import Candidates, candidates
+from phylosel.options import Options
+from phylosel.ranking import criteria
+from phylosel.ranking.selection import rank
+from phylosel.resources import granted_cpus
+from phylosel.results import AlignmentInfo, Run, Selection
+from phylosel.search.ascertainment import variable_sites
+from phylosel.search.candidates import fit_candidates
+from phylosel.trees.parsimony import parsimony_tree
+from phylosel.version import __version__
+
+Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and of how much
+
+
+def run_selection(alignment: Alignment, options: Options, progress: Progress | None = None) -> Selection:
+    timings: dict[str, float] = {}
+    report = progress or (lambda stage, done, total: None)
+    models = candidates_for(alignment, options)
+    run = Run(__version__, options, _content_hash(alignment), timings)
+    if models.ascertainment:
+        alignment = variable_sites(alignment, drop=options.drop_constant)
+    with _timed("tree", timings):
+        report("Building the tree", 0, 1)
+        tree = starting_tree(alignment, options)
+    with _timed("fitting", timings):
+        patterns = compress(alignment, tree.tips)
+        fits = fit_candidates(
+            patterns,
+            tree,
+            models,
+            score=partial(_growth_score, options.criterion, alignment.sites),
+            threads=options.threads or granted_cpus(),
+            progress=partial(report, "Fitting models"),
+        )
+    info = AlignmentInfo(
+        alignment.taxa, alignment.sites, patterns.count, alignment.alphabet.name, alignment.names, alignment.source
+    )
+    warnings = [*alignment.warnings, *models.warnings, *data_warnings(alignment, patterns)]
+    return rank(fits, alignment=info, tree=tree, run=run, warnings=warnings)
+
+
+def candidates_for(alignment: Alignment, options: Options) -> Candidates:
+    names = ("schemes", "rates", "frequencies", "models", "matrices", "gamma_median", "asc")
+    found = candidates(alignment.alphabet, **{name: getattr(options, name) for name in names})
+    if not options.program:
+        return found
+    from phylosel.report.export import can_express
+
+    models = tuple(model for model in found.models if can_express(options.program, model))
+    if not models:
+        raise OptionError(f"--for {options.program} leaves no model: the program can express none of the candidates.")
+    kept = {model.rates for model in models}
+    return replace(found, models=models, growing=tuple(rates for rates in found.growing if rates in kept))
+
+
+def starting_tree(alignment: Alignment, options: Options) -> Tree:
+    if options.tree == "bionj":
+        from phylosel.trees.bionj import bionj_tree
+
+        return bionj_tree(alignment)
+    if options.tree in ("parsimony", "ml", "ml-each"):
+        return parsimony_tree(alignment, options.seed)
+    return read_tree(options.tree, alignment.names).canonical(alignment.content_ranks())
+
+
+def _growth_score(criterion: str, sites: int, lnl: float, k: int) -> float:
+    """The score that decides whether one more FreeRate category pays. DT weighs models by BIC."""
+    if criterion == "aic":
+        return criteria.aic(lnl, k)
+    return (criterion == "aicc" and criteria.aicc(lnl, k, sites)) or criteria.bic(lnl, k, sites)
+
+
+def _content_hash(alignment: Alignment) -> str:
+    """Of the names and the states, so that it is the same in every file format."""
+    digest = hashlib.sha256("\n".join(alignment.names).encode(errors="backslashreplace"))
+    digest.update(alignment.codes.tobytes())
+    return digest.hexdigest()
+
+
+@contextmanager
+def _timed(stage: str, timings: dict[str, float]) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    timings[stage] = time.perf_counter() - start

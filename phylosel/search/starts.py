@@ -1,0 +1,77 @@
+"""Starting points for a rate model, made from the optima of simpler ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from phylosel.fitting.coordinates import Coordinates, rate_coordinates
+from phylosel.fitting.fitter import Optimum
+from phylosel.fitting.objective_kernel import FREQUENCIES, PINV, SCALE
+from phylosel.likelihood.pruning_kernel import Floats
+from phylosel.models.model import Model, Rates
+
+
+def plain_start(coordinates: Coordinates, model: Model) -> Floats:
+    """Equal rates, and the same length for every branch: about what would explain the variable sites."""
+    patterns, b = coordinates.table.patterns, coordinates.branches
+    variable = patterns.weights[patterns.shared_states == 0].sum() / coordinates.sites
+    point = np.zeros(coordinates.size(model.rates))
+    point[:b] = coordinates.branch_coordinates(min(-2 * np.log(1.01 - variable) / b + 0.05, 0.1) * (variable + 1e-3))
+    if model.is_dna and model.frequency_mode != "equal":
+        point[b + FREQUENCIES : b + SCALE] = coordinates.counted_logs.clip(-5, 5)
+    return point
+
+
+def simpler_rates(rates: Rates) -> list[Rates]:
+    """The rate models whose optima give the starts for this one."""
+    simpler = [replace(rates, invariant=False)] if rates.invariant else []
+    if rates.kind == "R":
+        simpler.append(replace(rates, kind="G"))
+    if rates.kind == "R" and rates.categories > 2:
+        simpler.append(replace(rates, categories=rates.categories - 1))
+    elif rates.kind == "G":
+        simpler.append(replace(rates, kind="", categories=1, median=False))
+    return simpler
+
+
+def embed(coordinates: Coordinates, optimum: Optimum, rates: Rates) -> Floats:
+    """The point of a richer rate model that has the same likelihood as `optimum`, or is nearest to it."""
+    if optimum.model.rates == rates:
+        return optimum.point
+    pinv, alpha = coordinates.pinv_and_alpha(optimum.model.rates, optimum.point)
+    speeds, weights = optimum.categories.tolist()
+    while rates.kind == "R" and len(speeds) < rates.categories:
+        speeds, weights = _split(speeds, weights, int(np.argmax(weights)), 1.0)
+    return _with_rates(coordinates, optimum, rate_coordinates(rates, pinv, alpha, speeds, weights))
+
+
+def exploring_starts(coordinates: Coordinates, optimum: Optimum, rates: Rates) -> Iterator[Floats]:
+    """Points of `rates` around the optimum of one of its `simpler_rates`, placed to find each mode."""
+    simpler, patterns = optimum.model.rates, coordinates.table.patterns
+    pinv, alpha = coordinates.pinv_and_alpha(simpler, optimum.point)
+    constant = patterns.weights[patterns.shared_states != 0].sum() / coordinates.sites
+    speeds, weights = optimum.categories.tolist()
+    options: list[tuple[float | None, float | None, Sequence[float], Sequence[float]]]
+    if rates.invariant > simpler.invariant:
+        options = [(share * constant, alpha, speeds, weights) for share in ((0.1,) if rates.kind else (0.7,))]
+    elif rates.kind == "G":
+        # On data with few changes, +I+G has a mode with large alpha and another with small.
+        options = [((pinv or 0) * 0.9, shape, (), ()) for shape in ((2.0, 0.25) if rates.invariant else (0.7,))]
+    elif simpler.kind == "G":
+        options = [(pinv, None, speeds, weights)]
+    else:
+        options = [(pinv, None, *_split(speeds, weights, c, 2.0)) for c in range(len(speeds))]
+    for option in options:
+        yield _with_rates(coordinates, optimum, rate_coordinates(rates, *option))
+
+
+def _split(speeds: list[float], weights: list[float], c: int, ratio: float) -> tuple[list[float], list[float]]:
+    """Two categories in place of category c, with the same weight and mean."""
+    slow, fast, share = speeds[c] / ratio, speeds[c] * ratio, 1 / (1 + ratio)
+    halves = [weights[c] * (1 - share), weights[c] * share]
+    return [*speeds[:c], slow, fast, *speeds[c + 1 :]], [*weights[:c], *halves, *weights[c + 1 :]]
+
+
+def _with_rates(coordinates: Coordinates, optimum: Optimum, rates: list[float]) -> Floats:
+    return np.concatenate([optimum.point[: coordinates.branches + PINV], rates])

@@ -1,0 +1,58 @@
+"""Threads that fit models. What a task computes never depends on which thread runs it, or when."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.fitter import Fitter
+
+Result = TypeVar("Result", covariant=True)
+
+
+class Pending(Protocol[Result]):
+    def result(self) -> Result: ...
+
+
+class _Deferred(Generic[Result]):
+    """A task that runs in the calling thread when it is first asked for."""
+
+    def __init__(self, task: Callable[[], Result]) -> None:
+        self._task: Callable[[], Result] | None = task
+
+    def result(self) -> Result:
+        if self._task:
+            self._result, self._task = self._task(), None
+        return self._result
+
+
+class Workers:
+    """Tasks start in the order of submission, so one may wait for the result of any that was submitted before it."""
+
+    def __init__(self, coordinates: Coordinates, categories: int, threads: int) -> None:
+        self.coordinates, self._categories = coordinates, categories
+        self._pool = ThreadPoolExecutor(threads, "phylosel") if threads > 1 else None
+        self._local, self._closed = threading.local(), False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def submit(self, task: Callable[..., Result], *args: Any) -> Pending[Result] | Future[Result]:
+        """Run `task(fitter, *args)` with the thread's own Fitter."""
+
+        def run() -> Result:
+            if not hasattr(self._local, "fitter"):
+                self._local.fitter = Fitter(self.coordinates, self._categories, self._check)
+            return task(self._local.fitter, *args)
+
+        return self._pool.submit(run) if self._pool else _Deferred(run)
+
+    def _check(self) -> None:
+        if self._closed:
+            raise CancelledError

@@ -1,0 +1,1 @@
+"""Starting trees: parsimony, BIONJ and likelihood rearrangements."""

@@ -1,0 +1,159 @@
+"""Fitch parsimony, 64 sites to a word: stepwise addition, then subtree pruning and regrafting.
+
+A node has three ports, numbered 3 * node + k (a tip uses the first), and an edge links two ports. Each port keeps
+its view: the state sets of the part of the tree on its own side. So placing a subtree on any edge is scored at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.jit import kernel, subroutine
+from phylosel.simd import count_bits
+
+Words = NDArray[np.uint64]
+CHUNK = 8  # words that are handled together, as a few vector instructions
+
+
+class Forest(NamedTuple):
+    views: Words  # [view, chunk, state * CHUNK + word]: the tips' first, then one per inner port
+    links: NDArray[np.intp]  # [port]: the port at the other end of its edge
+    stack: NDArray[np.intp]  # [entry, 3]: scratch
+    lanes: tuple[int, ...]  # its length is the number of states
+    taxa: int
+
+
+@subroutine
+def _view(port: int, taxa: int) -> int:
+    return port // 3 if port < 3 * taxa else port - 2 * taxa
+
+
+@subroutine
+def _next(port: int) -> int:
+    return port - 2 if port % 3 == 2 else port + 1
+
+
+@subroutine
+def _combine(views: Words, own: int, a: int, b: int, lanes: tuple[int, ...]) -> bool:
+    """Fitch's rule: the intersection of two sets, or their union where that is empty. Return whether `own` changed."""
+    changed = np.uint64(0)
+    for chunk in range(views.shape[1]):
+        x, y, result = views[a, chunk], views[b, chunk], views[own, chunk]
+        for word in range(CHUNK):
+            meet = np.uint64(0)
+            for state in range(len(lanes)):
+                meet |= x[state * CHUNK + word] & y[state * CHUNK + word]
+            for state in range(len(lanes)):
+                i = state * CHUNK + word
+                merged = x[i] & y[i] | (x[i] | y[i]) & ~meet
+                changed |= merged ^ result[i]
+                result[i] = merged
+    return changed != 0
+
+
+@subroutine
+def _cost(views: Words, own: int, a: int, b: int, limit: int, lanes: tuple[int, ...]) -> int:
+    """The changes that joining `own` to the edge between views a and b adds. Counting stops at `limit`."""
+    cost = 0
+    for chunk in range(views.shape[1]):
+        x, y, z = views[a, chunk], views[b, chunk], views[own, chunk]
+        for word in range(CHUNK):
+            meet = in_both = in_either = np.uint64(0)
+            for state in range(len(lanes)):
+                i = state * CHUNK + word
+                meet |= x[i] & y[i]
+                in_both |= x[i] & y[i] & z[i]
+                in_either |= (x[i] | y[i]) & z[i]
+            cost += count_bits(~(in_both | in_either & ~meet))
+        if cost >= limit:
+            break
+    return cost
+
+
+@subroutine
+def _refresh(forest: Forest, port: int) -> None:
+    """Renew the views that look away from the edge at `port`, as far as they change."""
+    views, links, stack, lanes, taxa = forest
+    stack[0, 0], height = port, 1
+    while height:
+        height -= 1
+        entry = stack[height, 0]
+        if entry >= 3 * taxa:
+            own, other = _next(entry), _next(_next(entry))
+            for _ in range(2):
+                if _combine(views, _view(own, taxa), _view(links[entry], taxa), _view(links[other], taxa), lanes):
+                    stack[height, 0] = links[own]
+                    height += 1
+                own, other = other, own
+
+
+@subroutine
+def _graft(forest: Forest, port: int, edge: int) -> None:
+    """Put the inner node of `port`, which holds a subtree by that port, on an edge."""
+    views, links, _, lanes, taxa = forest
+    first, second, far = _next(port), _next(_next(port)), links[edge]
+    links[first], links[edge], links[second], links[far] = edge, first, far, second
+    for own in (port, first, second):
+        _combine(views, _view(own, taxa), _view(links[_next(own)], taxa), _view(links[_next(_next(own))], taxa), lanes)
+    for own in (port, first, second):
+        _refresh(forest, links[own])
+
+
+@subroutine
+def _regraft(forest: Forest, port: int, radius: int) -> int:
+    """Move the subtree beyond `port` to the best edge within the radius. Return the changes saved."""
+    views, links, stack, lanes, taxa = forest
+    a, b, own = links[_next(port)], links[_next(_next(port))], _view(links[port], taxa)
+    present = least = _cost(views, own, _view(a, taxa), _view(b, taxa), 1 << 60, lanes)
+    # Views from the pruned place outwards are made on the way, in the spare views, one for each depth.
+    spare, best = len(views) - radius - 1, -1
+    for start, behind in ((a, b), (b, a)):
+        stack[0, 0], stack[0, 1], height = start, 0, 1
+        while height and least:
+            height -= 1
+            entry, depth = stack[height, 0], stack[height, 1]
+            if depth:
+                exit_ = links[entry]
+                side = _next(exit_) if stack[height, 2] != _next(exit_) else _next(_next(exit_))
+                before = spare + depth - 1 if depth > 1 else _view(behind, taxa)
+                _combine(views, spare + depth, before, _view(links[side], taxa), lanes)
+                cost = _cost(views, own, spare + depth, _view(entry, taxa), least, lanes)
+                if cost < least:
+                    least, best = cost, entry
+            if entry >= 3 * taxa and depth < radius:
+                for onward in (_next(entry), _next(_next(entry))):
+                    stack[height, 0], stack[height, 1], stack[height, 2] = links[onward], depth + 1, entry
+                    height += 1
+    if best >= 0:
+        links[a], links[b] = b, a
+        _refresh(forest, a)
+        _refresh(forest, b)
+        _graft(forest, port, best)
+    return present - least
+
+
+@kernel
+def improve(forest: Forest, first: int, end: int, radius: int) -> int:
+    """With radius 0, add tips first .. end. Otherwise try to move what hangs on their inner nodes; return the saving.
+
+    Tip t comes with inner node taxa + t - 2. The first two tips must be linked already.
+    """
+    views, links, _, lanes, taxa = forest
+    saved = 0
+    for tip in range(first, end):
+        port = 3 * (taxa + tip - 2)
+        if radius:
+            for k in range(3):
+                saved += _regraft(forest, port + k, radius)
+            continue
+        # The newest edges go first, since a good early cost cuts the other counts short.
+        least, best = 1 << 60, 0
+        for edge in range(port - 1, 3 * taxa - 1, -1):
+            if links[edge] < edge:
+                cost = _cost(views, tip, _view(edge, taxa), _view(links[edge], taxa), least, lanes)
+                if cost < least:
+                    least, best = cost, edge
+        links[port], links[3 * tip] = 3 * tip, port
+        _graft(forest, port, best)
+    return saved
