@@ -78,9 +78,9 @@ class Run:
 class Best(Mapping[str, str | None]):
     """The name of the model that each method picks, as `best.bic` or `best["bic"]`; None where it is undefined."""
 
+    bic: str
     aic: str
     aicc: str | None
-    bic: str
     dt: str
     hlrt: str | None
     dlrt: str | None
@@ -169,6 +169,11 @@ class Selection:
     @property
     def winner(self) -> RankedFit:
         return self.models[0]
+
+    @property
+    def weighting(self) -> str:
+        """The criterion whose weights lie behind the confidence set and the averages."""
+        return "bic" if self.criterion == "dt" else self.criterion
 
     def model(self, name: str) -> RankedFit:
         """The fit with this name, as `best` and the rankings spell it."""

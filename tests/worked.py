@@ -31,16 +31,16 @@ def made_fit(model, lnl, lengths=(0.1, 0.2, 0.3, 0.4, 0.5), **values):
         "category_weights": (1 / count,) * count,
         "branch_lengths": tuple(lengths),
     }
-    return Fit(model, lnl, **(usual | values))
+    return Fit(model, lnl * 1.0, **(usual | values))
 
 
 def ranked(fits, *, newick=QUARTET, sites=1000, source="gene.fasta", warnings=(), **options):
-    tree, names = parse_newick(newick)
+    topology, names = parse_newick(newick)
     alignment = AlignmentInfo(
         len(names), sites, sites // 2, "dna" if fits[0].model.is_dna else "protein", names, source
     )
     run = Run("0.1.0", Options(**options), "0" * 64, {"total": 0.5})
-    return rank(fits, alignment=alignment, tree=tree, run=run, warnings=warnings)
+    return rank(fits, alignment=alignment, tree=topology, run=run, warnings=warnings)
 
 
 def under_truth(truth, *, datatype="dna", newick=QUARTET, **options):
@@ -70,3 +70,25 @@ def _shared_parameters(model, truth):
             old, new = classes[pair], classes[scheme.index(label)]
             classes = [new if member == old else member for member in classes]
     return shared + len(set(classes)) - 1
+
+
+def _with_own_trees():
+    newicks = {"JC": QUARTET, "HKY+G4": "(a:0.1,c:0.2,(b:0.3,d:0.4):0.5);"}
+    return ranked([made_fit(name, -100, tree=newick) for name, newick in newicks.items()], tree="ml-each")
+
+
+# The shapes of result that every output must cope with.
+EXAMPLES = {
+    "default": lambda: under_truth("TrN+I+G4"),
+    "one model": lambda: ranked([made_fit("JC", -100)]),
+    "decision theory": lambda: under_truth("HKY", schemes=3, criterion="dt", lrt_direction="backward"),
+    "short": lambda: under_truth("GTR+G4", schemes=3, sites=10, criterion="aicc"),
+    "too short for AICc": lambda: under_truth("K80", schemes=3, sites=4, criterion="aicc"),
+    "FreeRate": lambda: under_truth(
+        "HKY+I+R3", schemes=3, rates="G8,R2,I+R10", frequencies="counted", gamma_median=True
+    ),
+    "unnamed schemes": lambda: under_truth("010231+G4", models="010231+G4,001122+F,JC", asc=True),
+    "protein": lambda: under_truth("WAG+F+G4", datatype="protein", matrices="LG,WAG"),
+    "own trees": _with_own_trees,
+    "no change": lambda: ranked([made_fit(name, -100, (0.0,) * 5) for name in ("JC", "K80")]),
+}

@@ -13,6 +13,7 @@ from phylosel.version import __version__
 COMMANDS = {
     "select": "Fit the candidate models, rank them and name the winners.",
     "fit": "Fit one model.",
+    "check": "Say what an alignment holds, what looks wrong and the memory a run needs.",
     "report": "Print or convert a saved result.",
     "export": "Give the selected model to the next program.",
     "convert": "Write an alignment in a form that other programs read.",

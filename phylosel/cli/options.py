@@ -1,6 +1,6 @@
 """The fields of `Options` as groups of command-line options. Their values are checked there, not here."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -51,9 +51,14 @@ def _choice(*values: str) -> click.Choice:
     return click.Choice(values, case_sensitive=False)
 
 
-def _complete_tree(ctx: click.Context, parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
-    methods = [CompletionItem(method) for method in TREE_METHODS if method.startswith(incomplete)]
-    return methods or [CompletionItem(incomplete, type="file")]
+def _completion(words: Sequence[str], *, or_file: bool = False) -> Callable[..., list[CompletionItem]]:
+    """For an option that takes more than these words, so that `click.Choice` cannot serve."""
+
+    def complete(ctx: click.Context, parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        matches = [CompletionItem(word) for word in words if word.startswith(incomplete)]
+        return matches or [CompletionItem(incomplete, type="file")] * or_file
+
+    return complete
 
 
 reading_options = combine(
@@ -66,7 +71,7 @@ tree_options = combine(
         "tree",
         f"{', '.join(TREE_METHODS)}, or a tree file whose topology is kept.",
         metavar="METHOD|FILE",
-        shell_complete=_complete_tree,
+        shell_complete=_completion(TREE_METHODS, or_file=True),
     ),
     _option("seed", "Seeds the tree search."),
 )
@@ -81,7 +86,13 @@ candidate_options = combine(
     _option("rates", "Rate models: E (equal), I, G, I+G, G8, R3, I+R3; R and I+R choose the count.", metavar="LIST"),
     _option("frequencies", "DNA: equal,ml (default), counted. Protein: model,counted (default).", metavar="LIST"),
     _option("models", "Exactly these models, such as HKY+G4,GTR+I+G4, in any program's spelling.", metavar="LIST"),
-    _option("program", f"Only what one of {', '.join(PROGRAMS)} can express.", flag="--for", metavar="PROGRAM"),
+    _option(
+        "program",
+        f"Only what one of {', '.join(PROGRAMS)} can express.",
+        flag="--for",
+        metavar="PROGRAM",
+        shell_complete=_completion(PROGRAMS),
+    ),
 )
 ranking_options = combine(
     _option("criterion", "Sorts the table and picks the model that is exported.", type=_choice(*CRITERIA)),

@@ -28,7 +28,7 @@ def averages(fits: Sequence[Fit], weights: Floats) -> tuple[Average, ...]:
     shares /= np.where(importance > 0, importance, 1)
     mean = (shares * values).sum(axis=0)
     sd = np.sqrt((shares * (values - mean) ** 2).sum(axis=0))
-    rows = zip(names, free.any(axis=0), importance.tolist(), mean.tolist(), sd.tolist(), strict=True)
+    rows = zip(names, free.sum(axis=0).tolist(), importance.tolist(), mean.tolist(), sd.tolist(), strict=True)
     return tuple(
         Average(name, min(weight, 1.0), centre, spread) if weight else Average(name, 0.0, None, None)
         for name, used, weight, centre, spread in rows

@@ -79,7 +79,7 @@ def _features(model: Model) -> frozenset[str]:
 
 @cache
 def _scheme_features(code: str) -> frozenset[str]:
-    ac, ag, at, cg, ct, gt = code
+    ac, ag, at, cg, ct, gt = map(int, code)
     transversions = len({ac, at, cg, gt})
     present = {"titv": ag != ac, "2ti": ag != ct, "2tv": transversions >= 2, "4tv": transversions == 4}
     return frozenset(name for name, has in present.items() if has)

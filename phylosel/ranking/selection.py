@@ -81,7 +81,8 @@ def _rankings(fits: Sequence[RankedFit], confidence: float) -> tuple[dict[str, R
     """Each criterion's ranking, and its weights in the order of `fits`."""
     names = [fit.name for fit in fits]
     table = np.array([(fit.bic, fit.aic, np.inf if fit.aicc is None else fit.aicc, fit.dt) for fit in fits])
-    rankings, weights = {}, {}
+    rankings: dict[str, Ranking] = {}
+    weights: dict[str, Floats] = {}
     for criterion, scores in zip(("bic", "aic", "aicc", "dt"), table.T, strict=True):
         if np.isinf(scores).all():
             rankings[criterion] = Ranking((), (), (), ())

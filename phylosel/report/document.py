@@ -1,15 +1,14 @@
-"""The layout of the result JSON. Writing, checking on reading and result.schema.json all come from these types."""
+"""The layout of the result JSON. Writing, checking on reading and docs/result.schema.json all come from these types."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
 from phylosel.models.model import FrequencyMode, Matrix, Rates
 from phylosel.options import Options
 from phylosel.results import Average, BayesFactor, Best, Ranking, RatioPath
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION: Final = 1
 
 Count = Annotated[int, Meta(ge=1, le=2**53)]
 Share = Annotated[float, Meta(ge=0, le=1 + 1e-9)]
@@ -78,9 +77,3 @@ class Result(Struct):
     averaged_tree: str
     matrices: Annotated[dict[str, Matrix], Meta(description="The protein matrices in use, as published")]
     run: RunEntry
-
-
-def schema() -> bytes:
-    """The content of result.schema.json."""
-    content = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Result)}
-    return msgspec.json.format(msgspec.json.encode(content), indent=2) + b"\n"

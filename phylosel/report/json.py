@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import fields, replace
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 
@@ -27,6 +28,7 @@ _CONCLUSIONS = (
     "averages",
     "averaged_tree",
 )
+_PATH_OPTIONS = ("tree", "matrices")
 _FIT_FIELDS = tuple(field.name for field in fields(RankedFit) if field.name != "model")
 _fit_values = attrgetter(*_FIT_FIELDS)
 _encoder = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # NumPy's scalars
@@ -37,19 +39,16 @@ def to_json(selection: Selection) -> bytes:
 
 
 def to_document(selection: Selection) -> Result:
-    alignment, run = selection.alignment, selection.run
-    paths = {name: _unicode(path) for name in ("tree", "matrices") if (path := getattr(run.options, name))}
+    alignment, run = dict(vars(selection.alignment)), selection.run
+    source = _unicode(alignment.pop("source"))
+    paths: dict[str, Any] = {name: _unicode(path) for name in _PATH_OPTIONS if (path := getattr(run.options, name))}
     return Result(
-        schema_version=1,
-        alignment=AlignmentEntry(
-            alignment.taxa, alignment.sites, alignment.patterns, alignment.datatype, alignment.names
-        ),  # type: ignore[arg-type]
+        schema_version=SCHEMA_VERSION,
+        alignment=AlignmentEntry(**alignment),
         warnings=tuple(map(_unicode, selection.warnings)),
         models=[_entry(fit) for fit in selection.models],
         matrices={fit.model.scheme: fit.model.matrix for fit in selection.models if fit.model.matrix},
-        run=RunEntry(
-            run.version, _unicode(alignment.source), run.input_hash, replace(run.options, **paths), run.timings
-        ),
+        run=RunEntry(run.version, source, run.input_hash, replace(run.options, **paths), run.timings),
         **{name: getattr(selection, name) for name in _CONCLUSIONS},
     )
 

@@ -4,10 +4,9 @@ import textwrap
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate
 
-from phylosel.errors import PhyloselError
 from phylosel.models.schemes import PAIRS
 from phylosel.report import wording
-from phylosel.report.export import export
+from phylosel.report.handover import handover
 from phylosel.results import LABELS, Fit, RatioPath, Selection, score_format, states_of
 
 _WIDTH = 80
@@ -82,7 +81,7 @@ def _top(selection: Selection) -> Lines:
         scores = ((LABELS[name], selection.winner.score(name)) for name in ("bic", "aic", "aicc"))
         return _values("Scores", [(name, score) for name, score in scores if score is not None], ".2f")
     factor = selection.bayes_factor
-    return _ranking(selection, selection.criterion, _TOP) + _wrapped(factor and wording.bayes_factor(factor))
+    return _ranking(selection, selection.criterion, _TOP) + _wrapped(wording.bayes_factor(factor) if factor else None)
 
 
 def _ranking(selection: Selection, criterion: str, limit: int | None = None) -> Lines:
@@ -133,20 +132,16 @@ def _averages(selection: Selection) -> list[Lines]:
     rows = [["Parameter", "Importance", "Mean", "SD between models"]]
     for average in selection.averages:
         rows.append([average.parameter, *map(wording.estimate, (average.importance, average.mean, average.sd))])
-    title = f"Model averages by {LABELS['bic' if selection.criterion == 'dt' else selection.criterion]} weight"
+    title = f"Model averages by {LABELS[selection.weighting]} weight"
     return [[title, *columns(rows, "<>>>"), *_wrapped(wording.averaged_tree(selection))]]
 
 
 def _commands(selection: Selection) -> Lines:
     lines = ["Next (for other programs, save with --json and run `phylosel export`):"]
     for program in ("iqtree", "raxml-ng"):
-        try:
-            exported = export(selection, program)
-        except PhyloselError as refusal:
-            lines.append(f"  # {refusal}")
-        else:
-            lines += [f"  # {note}" for note in exported.notes]
-            lines += [f"  {line}" for line in exported.text.rstrip().split("\n")]
+        _, text, notes = handover(selection, program)
+        lines += [f"  # {line}" for note in notes for line in textwrap.wrap(note, _WIDTH - 4)]
+        lines += [f"  {line}" for line in text.splitlines()]
     return lines
 
 

@@ -1,5 +1,7 @@
 """Sentences and numbers that the terminal and the HTML report share."""
 
+from collections.abc import Sequence
+
 from phylosel.options import TREE_METHODS, Options
 from phylosel.results import BayesFactor, Fit, Selection
 
@@ -8,6 +10,10 @@ _TREES = dict(zip(TREE_METHODS, ("a parsimony tree", "a BIONJ tree", "an ML tree
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listing(words: Sequence[str], conjunction: str = "and") -> str:
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def percent(share: float) -> str:

@@ -1,0 +1,101 @@
+"""The numbers behind the report's figures."""
+
+from bisect import bisect_left
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from phylosel.models.model import FrequencyMode, Rates
+from phylosel.models.schemes import NAMES
+from phylosel.report import wording
+from phylosel.results import LABELS, Fit, Selection, states_of
+
+SHADE_LIMITS = (2, 6, 10, 30, 100, 1000)
+_FREQUENCY_ORDER: tuple[FrequencyMode, ...] = ("equal", "model", "ml", "counted")
+
+
+class Cell(NamedTuple):
+    name: str
+    delta: float
+    shade: int  # how many of SHADE_LIMITS it exceeds
+    best: bool
+
+
+class HeatMap(NamedTuple):
+    criterion: str
+    modes: dict[FrequencyMode, list[Rates]]  # the columns
+    rows: list[tuple[str, str, list[Cell | None]]]  # the scheme's names, its code, a cell per column
+
+
+def heat_map(selection: Selection) -> HeatMap:
+    """Named DNA schemes run from simple to rich; longer lists start with the best."""
+    criterion = selection.weighting
+    ranking = selection.rankings[criterion]
+    models = {fit.name: fit.model for fit in selection.models}
+    cells = {
+        (models[name].scheme, models[name].frequency_mode, models[name].rates): Cell(
+            name, delta, bisect_left(SHADE_LIMITS, delta), name == ranking.models[0]
+        )
+        for name, delta in zip(ranking.models, ranking.deltas, strict=True)
+    }
+    modes = {
+        mode: sorted(used, key=lambda rates: (rates.kind, rates.categories, rates.median, rates.invariant))
+        for mode in _FREQUENCY_ORDER
+        if (used := {rates for _, other, rates in cells if other == mode})
+    }
+    schemes = list(dict.fromkeys(scheme for scheme, _, _ in cells))
+    if set(schemes) <= set(NAMES):
+        schemes.sort(key=list(NAMES).index)
+    rows = [
+        (
+            " / ".join(NAMES.get(scheme, ())),
+            scheme,
+            [cells.get((scheme, mode, r)) for mode in modes for r in modes[mode]],
+        )
+        for scheme in schemes
+    ]
+    return HeatMap(criterion, modes, rows)
+
+
+def agreement(selection: Selection) -> str:
+    """Whether the methods agree, in a sentence or two."""
+    picks = {method: selection.best[method] for method in LABELS if selection.best[method]}
+    others = {method: name for method, name in picks.items() if name != selection.winner.name}
+    if not others:
+        return f"All {len(picks)} methods{' that apply' * (len(picks) < len(LABELS))} choose this model."
+    agreeing = [LABELS[method] for method in picks if method not in others]
+    verb = "chooses" if len(agreeing) == 1 else "choose"
+    members = selection.rankings[selection.criterion].confidence_set
+    close = all(name in members for name in others.values())
+    verdict = "Every other choice lies within" if close else "At least one other choice lies outside"
+    return (
+        f"The methods disagree: of the {len(picks)}, {wording.listing(agreeing)} {verb} this model. "
+        f"{verdict} the {LABELS[selection.criterion]} confidence set."
+    )
+
+
+def rate_matrix(fit: Fit) -> list[list[float]]:
+    """Q, scaled to one substitution per site and unit of branch length."""
+    size, frequencies = len(states_of(fit)), np.array(fit.frequencies)
+    upper = np.zeros((size, size))
+    upper[np.triu_indices(size, 1)] = fit.exchangeabilities
+    flow = (upper + upper.T) * frequencies
+    leaving = flow.sum(axis=1)
+    return ((flow - np.diag(leaving)) / (frequencies @ leaving)).tolist()
+
+
+class SiteClass(NamedTuple):
+    start: float  # the share of slower sites
+    share: float
+    rate: float
+
+
+def site_classes(fit: Fit) -> list[SiteClass]:
+    """From slow to fast, the invariant sites first, at rates whose overall mean is 1."""
+    variable = 1 - (fit.pinv or 0)
+    categories = sorted(zip(fit.category_rates, fit.category_weights, strict=True))
+    classes = [(fit.pinv, 0.0)] if fit.pinv else []
+    classes += [(weight * variable, rate / variable) for rate, weight in categories]
+    starts = accumulate((share for share, _ in classes), initial=0.0)
+    return [SiteClass(start, *values) for start, values in zip(starts, classes, strict=False)]

@@ -1,0 +1,118 @@
+"""A methods paragraph for a paper: what this run did, with the works to cite."""
+
+from typing import NamedTuple
+
+from phylosel.models.model import Rates
+from phylosel.report import wording
+from phylosel.results import LABELS, Selection
+
+_REFERENCES = {
+    "Akaike 1974": "Akaike H (1974) A new look at the statistical model identification. "
+    "IEEE Transactions on Automatic Control 19:716-723.",
+    "Felsenstein 1981": "Felsenstein J (1981) Evolutionary trees from DNA sequences: a maximum likelihood approach. "
+    "Journal of Molecular Evolution 17:368-376.",
+    "Gascuel 1997": "Gascuel O (1997) BIONJ: an improved version of the NJ algorithm based on a simple model of "
+    "sequence data. Molecular Biology and Evolution 14:685-695.",
+    "Hurvich and Tsai 1989": "Hurvich CM, Tsai CL (1989) Regression and time series model selection in small samples. "
+    "Biometrika 76:297-307.",
+    "Lewis 2001": "Lewis PO (2001) A likelihood approach to estimating phylogeny from discrete morphological "
+    "character data. Systematic Biology 50:913-925.",
+    "Minin et al. 2003": "Minin V, Abdo Z, Joyce P, Sullivan J (2003) Performance-based selection of likelihood "
+    "models for phylogeny estimation. Systematic Biology 52:674-683.",
+    "Schwarz 1978": "Schwarz G (1978) Estimating the dimension of a model. The Annals of Statistics 6:461-464.",
+    "Sullivan and Joyce 2005": "Sullivan J, Joyce P (2005) Model selection in phylogenetics. "
+    "Annual Review of Ecology, Evolution, and Systematics 36:445-466.",
+    "Yang 1994": "Yang Z (1994) Maximum likelihood phylogenetic estimation from DNA sequences with variable rates "
+    "over sites: approximate methods. Journal of Molecular Evolution 39:306-314.",
+    "Yang 1995": "Yang Z (1995) A space-time process model for the evolution of DNA sequences. Genetics 139:993-1005.",
+}
+_CRITERIA = {
+    "bic": "the Bayesian information criterion (BIC; Schwarz 1978)",
+    "aic": "the Akaike information criterion (AIC; Akaike 1974)",
+    "aicc": "the corrected Akaike information criterion (AICc; Hurvich and Tsai 1989)",
+    "dt": "decision theory (DT; Minin et al. 2003; Sullivan and Joyce 2005)",
+}
+_TOPOLOGIES = {
+    "parsimony": "a maximum-parsimony topology",
+    "bionj": "a BIONJ topology (Gascuel 1997)",
+    "ml": "a topology from a maximum-likelihood search",
+    "ml-each": "a topology found by a maximum-likelihood search under that model",
+}
+_FREQUENCIES = {"equal": "equal", "model": "published", "ml": "estimated", "counted": "counted"}
+
+
+class Methods(NamedTuple):
+    paragraph: str
+    references: list[str]
+
+
+def methods(selection: Selection) -> Methods:
+    paragraph = " ".join([_fitting(selection), *_candidates(selection), *_choice(selection)])
+    return Methods(paragraph, [reference for key, reference in _REFERENCES.items() if key in paragraph])
+
+
+def _fitting(selection: Selection) -> str:
+    alignment, count = selection.alignment, len(selection.models)
+    kind = "nucleotide" if alignment.datatype == "dna" else "amino-acid"
+    topology = _TOPOLOGIES.get(selection.run.options.tree, "a fixed topology")
+    return (
+        f"We used phylosel {selection.run.version} to fit {wording.count(count, 'model')} of {kind} substitution to an "
+        f"alignment of {alignment.taxa:,} sequences and {alignment.sites:,} sites by maximum likelihood (Felsenstein "
+        f"1981). Branch lengths and parameters were optimised{' for each model' * (count > 1)} on {topology}."
+    )
+
+
+def _candidates(selection: Selection) -> list[str]:
+    models = [fit.model for fit in selection.models]
+    schemes = len({model.scheme for model in models})
+    modes = [word for mode, word in _FREQUENCIES.items() if any(model.frequency_mode == mode for model in models)]
+    bases = f"{schemes} substitution schemes" if models[0].is_dna else f"{schemes} empirical matrices"
+    opening = f"The candidates drew on {bases}, with" if schemes > 1 else "We used"
+    sentences = [f"{opening} {wording.listing(modes, 'or')} state frequencies."]
+    sentences.append(_rate_models({model.rates for model in models}))
+    if models[0].rates.ascertainment:
+        removal = (
+            "Constant columns were removed, and likelihoods" if selection.run.options.drop_constant else "Likelihoods"
+        )
+        sentences.append(f"{removal} were conditioned on sites being variable (+ASC; Lewis 2001).")
+    return sentences
+
+
+def _rate_models(used: set[Rates]) -> str:
+    def sizes(kind: str) -> str:
+        return wording.listing([str(size) for size in sorted({r.categories for r in used if r.kind == kind})], "or")
+
+    medians = " represented by their medians" * any(rates.median and rates.kind == "G" for rates in used)
+    kinds = {
+        "": "equal",
+        "G": f"gamma-distributed in {sizes('G')} categories{medians} (+G; Yang 1994)",
+        "R": f"estimated freely in {sizes('R')} categories (+R; Yang 1995)",
+    }
+    phrases = [phrase for kind, phrase in kinds.items() if any(rates.kind == kind for rates in used)]
+    sentence = f"Rates across sites were {wording.listing(phrases, 'or')}"
+    invariant = {rates.invariant for rates in used}
+    if True in invariant:
+        sentence += f", with{' or without' * (False in invariant)} a proportion of invariant sites (+I)"
+    return sentence + "."
+
+
+def _choice(selection: Selection) -> list[str]:
+    winner, criterion, options = selection.winner, selection.criterion, selection.run.options
+    matrix = winner.model.matrix
+    name = winner.name + (f", with the matrix of {matrix.citation}" if matrix and matrix.citation else "")
+    size = f"lnL = {winner.lnl:.2f}; {winner.k} free parameters including branch lengths"
+    if len(selection.models) == 1:
+        return [f"The model was {name} ({size})."]
+    ranking, method = selection.rankings[criterion], _CRITERIA[criterion]
+    if criterion == "dt":
+        method += (
+            f" with the {'squared ' * (options.dt_loss == 'squared')}Euclidean distance between branch lengths as loss"
+        )
+    other = "aic" if criterion == "bic" else "bic"
+    second = "The same model" if selection.best[other] == winner.name else selection.best[other]
+    return [
+        f"Under {method}, the best model was {name} ({size}; {LABELS[selection.weighting]} weight "
+        f"{ranking.weights[0]:.2f}), and the {wording.percent(options.confidence)} confidence set held "
+        f"{wording.count(len(ranking.confidence_set), 'model')}.",
+        f"{second} was best under {_CRITERIA[other]}.",
+    ]
