@@ -16,6 +16,7 @@ def command(alignment: str, target: str, out: str, drop_constant: bool, **readin
     """Write ALIGNMENT in a form that other programs read.
 
     Names are reduced to letters, digits, dots and underscores, and all missing data is written as a gap.
+    In PHYLIP the amino-acid code J becomes X.
     """
     from phylosel.formats.alignment import read_alignment
     from phylosel.formats.output import check_writable, write_atomically

@@ -46,12 +46,13 @@ def plain_fasta(alignment: Alignment) -> str:
 
 
 def plain_phylip(alignment: Alignment) -> str:
-    return f"{alignment.taxa} {alignment.sites}\n" + "".join(_padded(plain_rows(alignment)))
+    rows = [(name, letters.replace("J", "X")) for name, letters in plain_rows(alignment)]  # PhyML and RAxML lack J
+    return f"{alignment.taxa} {alignment.sites}\n" + "".join(_padded(rows))
 
 
 def plain_nexus(alignment: Alignment) -> str:
     rows = plain_rows(alignment)
-    if alignment.alphabet.name == "protein":  # NEXUS predates J, and MrBayes takes neither B nor Z
+    if alignment.alphabet.name == "protein":  # MrBayes lacks B, Z and J
         sets = str.maketrans({symbol: f"{{{states}}}" for symbol, states in alignment.alphabet.ambiguities.items()})
         rows = [(name, letters.translate(sets)) for name, letters in rows]
     return (

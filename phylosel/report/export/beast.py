@@ -17,7 +17,6 @@ from phylosel.report.export.program import Job, Program, Written, number, number
 if TYPE_CHECKING:
     import jinja2
 
-_MATRICES = {name: name for name in ("WAG", "JTT", "Dayhoff", "Blosum62")} | {"MtREV": "MTREV", "CpREV": "CPREV"}
 # Per scheme, BEAST's class and the pair whose rate each of its inputs takes. Others are GTR with tied inputs.
 _SCHEMES = {
     "000000": ("JukesCantor", {}),
@@ -127,9 +126,8 @@ def _dna_inputs(job: Job) -> tuple[str, dict[str, _Parameter]]:
 
 
 def _protein_inputs(job: Job) -> tuple[str, dict[str, _Parameter]]:
-    fit, model = job.fit, job.fit.model
-    if model.scheme in _MATRICES and model.frequency_mode == "model":
-        return _MATRICES[model.scheme], {}
+    """Every matrix is spelled out: five of the six that BEAST has by name give other likelihoods than ours."""
+    fit = job.fit
     upper = dict(zip(combinations(range(PROTEIN.size), 2), positive(fit.exchangeabilities), strict=True))
     rates = [upper[min(pair), max(pair)] for pair in permutations(_AMINO_ACIDS, 2)]
     frequencies = [fit.frequencies[state] for state in _AMINO_ACIDS]

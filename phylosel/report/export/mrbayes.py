@@ -2,35 +2,34 @@
 
 from phylosel.models.model import Model
 from phylosel.models.schemes import GTR
-from phylosel.report.export.program import Job, NexusProgram, number, numbers, positive
+from phylosel.report.export.program import Job, NexusProgram, number, numbers
 
 _NST = {"000000": 1, "010010": 2, GTR: 6}
-_MATRICES = {
-    **{name: name.lower() for name in ("LG", "WAG", "VT", "Dayhoff", "MtREV", "MtMam", "CpREV", "RtREV")},
-    "JTT": "jones",
-    "Blosum62": "blosum",
-}
+# Its vt, mtrev, mtmam and cprev give other likelihoods than ours, so those are spelled out like any it lacks.
+_MATRICES = {"LG": "lg", "WAG": "wag", "JTT": "jones", "Dayhoff": "dayhoff", "RtREV": "rtrev", "Blosum62": "blosum"}
 _RATES = {("", False): "equal", ("", True): "propinv", ("G", False): "gamma", ("G", True): "invgamma"}
 _MAX_CATEGORIES = 19
+_MIN_RATE, _MAX_RATE = 1e-4, 1000
 
 
 class MrBayes(NexusProgram):
     label = "MrBayes"
-    limits = "it has no +R or median gamma rates, and estimates only the schemes of JC, HKY and GTR"
+    limits = "it has no +R, +ASC or median gamma rates, and estimates only the schemes of JC, HKY and GTR"
     block = "mrbayes"
     analysis = ("mcmc ngen=1000000 samplefreq=1000", "sump", "sumt")
 
     def can_express(self, model: Model, *, fixed: bool) -> bool:
-        # Its `kmixture` is not FreeRate: the categories have equal weights.
         rates = model.rates
-        variation = rates.kind != "R" and not rates.median and rates.categories <= _MAX_CATEGORIES
-        return variation and (fixed or not model.is_dna or model.scheme in _NST)
+        # `kmixture` has no free weights, so it is not FreeRate. `coding=variable` is ignored for sequences.
+        if rates.kind == "R" or rates.ascertainment or rates.median or rates.categories > _MAX_CATEGORIES:
+            return False
+        return fixed or not model.is_dna or model.scheme in _NST
 
     def commands(self, job: Job) -> list[str]:
         fit, rates = job.fit, job.fit.model.rates
         settings = [f"nst={_NST.get(fit.model.scheme, 6)}"] * fit.model.is_dna
         settings.append(f"rates={_RATES[rates.kind, rates.invariant]}")
-        settings += [f"ngammacat={rates.categories}"] * bool(rates.kind) + ["coding=variable"] * rates.ascertainment
+        settings += [f"ngammacat={rates.categories}"] * bool(rates.kind)
         priors = _dna_priors(job) if fit.model.is_dna else _protein_priors(job)
         estimates = {"pinvarpr": fit.pinv, "shapepr": fit.alpha} if job.fixed else {}
         priors += [f"{name}=fixed({number(value)})" for name, value in estimates.items() if value is not None]
@@ -44,7 +43,7 @@ def _dna_priors(job: Job) -> list[str]:
         return [_frequencies(job)]
     if nst == 2:
         return [f"tratiopr=fixed({number(fit.exchangeabilities[1])})", _frequencies(job)]
-    return [f"revmatpr=fixed({numbers(fit.exchangeabilities)})", _frequencies(job)]
+    return [f"revmatpr=fixed({_exchangeabilities(job)})", _frequencies(job)]
 
 
 def _protein_priors(job: Job) -> list[str]:
@@ -52,8 +51,14 @@ def _protein_priors(job: Job) -> list[str]:
     if model.scheme in _MATRICES and model.frequency_mode == "model":
         return [f"aamodelpr=fixed({_MATRICES[model.scheme]})"]
     # A named matrix brings its own frequencies whatever `statefreqpr` says, so +F needs the matrix spelled out.
-    exchangeabilities = numbers(positive(job.fit.exchangeabilities))
-    return ["aamodelpr=fixed(gtr)", f"aarevmatpr=fixed({exchangeabilities})", _frequencies(job)]
+    return ["aamodelpr=fixed(gtr)", f"aarevmatpr=fixed({_exchangeabilities(job)})", _frequencies(job)]
+
+
+def _exchangeabilities(job: Job) -> str:
+    """Within the range that MrBayes accepts; only their ratios matter."""
+    rates = job.fit.exchangeabilities
+    scale = 1 if _MIN_RATE <= min(rates) and max(rates) <= _MAX_RATE else _MAX_RATE / max(rates)
+    return numbers(max(rate * scale, _MIN_RATE) for rate in rates)
 
 
 def _frequencies(job: Job) -> str:

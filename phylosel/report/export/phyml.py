@@ -22,6 +22,8 @@ class PhyMl(CommandProgram):
         frequencies = "e" if model.frequency_mode == "counted" else "m"
         if model.is_dna and (job.fixed or model.frequency_mode == "equal"):
             frequencies = numbers(fit.frequencies)
+        elif model.frequency_mode == "ml":
+            frequencies = "0.25,0.25,0.25,0.25 -f m"  # given a code and no starting values, 3.3.20220408 crashes
         words = [f"-d {'nt' if model.is_dna else 'aa'} -m {scheme} -f {frequencies}"]
         words += [f"-v {_value(fit.pinv, job.fixed)}", f"-c {rates.categories}"]
         if rates.kind:

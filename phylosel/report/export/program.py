@@ -97,6 +97,6 @@ def numbers(values: Iterable[float], separator: str = ",") -> str:
 
 
 def positive(exchangeabilities: tuple[float, ...]) -> list[float]:
-    """Zeros raised to a negligible rate, for programs that divide by an exchangeability or insist that it is positive."""
+    """Zeros raised to a negligible rate, for programs that divide by an exchangeability or refuse a zero."""
     floor = max(exchangeabilities) * 1e-9
     return [max(rate, floor) for rate in exchangeabilities]

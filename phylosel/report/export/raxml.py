@@ -1,5 +1,8 @@
 """RAxML-NG and RAxML 8."""
 
+import re
+from pathlib import Path
+
 from phylosel.models.model import Model
 from phylosel.models.schemes import GTR, NAMES
 from phylosel.report.export.program import CommandProgram, Job, number, numbers, positive
@@ -79,7 +82,8 @@ class Raxml(CommandProgram):
         return " ".join([name, *flags])
 
     def arguments(self, job: Job, path: str) -> list[str]:
-        return ["raxmlHPC", "-s", path, "-n", "phylosel", "-p", "12345", "-m", *self.model(job).split()]
+        run = re.sub(r"\W", "_", Path(path).stem)  # it names the outputs, so each locus needs its own
+        return ["raxmlHPC", "-s", path, "-n", run, "-p", "12345", "-m", *self.model(job).split()]
 
 
 def _braces(*values: float) -> str:

@@ -3,7 +3,6 @@
 import os
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.patterns import compress
@@ -15,7 +14,7 @@ from phylosel.results import AlignmentInfo, Selection
 
 # Programs differ in what else they allow, and in what they silently do with it.
 _SAFE_NAME = re.compile(r"[\w.|/-]{1,90}", re.A)
-_PLAIN_ROW = rb"[ \t]+[A-Za-z?\- ]+\r?\n"
+_SYMBOLS = {"dna": b"ACGTURYSWKMBDHVN-?", "protein": b"ARNDCQEGHILKMFPSTWYVBZX-?"}
 _NO_FILE = ("alignment", "standard input")
 
 
@@ -26,10 +25,10 @@ def readable_input(source: AlignmentInfo, options: Options, formats: tuple[str, 
     path = _not_a_flag(source.source)
     reading = {name: getattr(options, name) for name in ("format", "datatype", "dots")}
     as_it_is = options.dots == "auto" and not options.drop_constant and all(map(_SAFE_NAME.fullmatch, source.names))
-    if as_it_is and _plain_format(path, source.names) in formats:
+    if as_it_is and _plain_format(path, source) in formats:
         return path, []
-    # Names that only phylosel would choose, in the working directory, so that no file of the user's is replaced.
-    converted = re.sub(r"[^\w.]", "_", Path(path).name) + ".phylosel" + SUFFIXES[formats[0]]
+    # Beside the alignment, as the programs' own outputs are, under a name that is no file of the user's.
+    converted = f"{path}.phylosel{SUFFIXES[formats[0]]}"
     flags = [word for name, value in reading.items() if value != "auto" for word in (f"--{name}", value)]
     flags += ["--drop-constant"] * options.drop_constant
     return converted, ["phylosel", "convert", path, *flags, "--to", formats[0], "--out", converted]
@@ -57,16 +56,21 @@ def _not_a_flag(path: str) -> str:
     return os.path.join(os.curdir, path) if path.startswith("-") else path
 
 
-def _plain_format(path: str, names: tuple[str, ...]) -> str | None:
-    """The format, if the file is its commonest kind: no compression, byte order mark, strict names or wrapped PHYLIP."""
+def _plain_format(path: str, source: AlignmentInfo) -> str | None:
+    """FASTA or relaxed PHYLIP, if the file holds nothing but its heading, each name once, and ordinary symbols."""
     try:
         with open(path, "rb") as file:
-            first, *rows = (file.readline() for _ in range(3))
+            data = file.read()
     except OSError:
         return None
-    if first.rstrip() == b">" + names[0].encode():
-        return "fasta"
-    relaxed = all(
-        re.fullmatch(re.escape(name.encode()) + _PLAIN_ROW, row) for name, row in zip(names, rows, strict=False)
-    )
-    return "phylip" if relaxed and re.fullmatch(rb"\s*\d+\s+\d+\s*", first) else None
+    first, second = (re.escape(name.encode()) for name in source.names[:2])
+    if re.match(rb">%s\s" % first, data):
+        format, heading = "fasta", ">" * source.taxa
+    elif re.match(rb" *\d+ +\d+\s*\n%s +\S.*\n%s " % (first, second), data):  # unwrapped or interleaved
+        format, heading = "phylip", f"{source.taxa}{source.sites}"
+    else:
+        return None
+    labels, text = (heading + "".join(source.names)).encode(), data.translate(None, b" \r\n")
+    symbols = _SYMBOLS[source.datatype] + _SYMBOLS[source.datatype].lower()
+    only_symbols = len(text.translate(None, symbols)) == len(labels.translate(None, symbols))
+    return format if only_symbols and len(text) == len(labels) + source.taxa * source.sites else None
