@@ -8,6 +8,8 @@ from phylosel.version import __version__
 
 if TYPE_CHECKING:
     from phylosel.api import fit, select
+    from phylosel.inspection import check
+    from phylosel.inspection import check
     from phylosel.options import Options
     from phylosel.results import Selection
 
@@ -15,11 +17,23 @@ if TYPE_CHECKING:
 _HOMES = {
     "select": "api",
     "fit": "api",
+    "check": "inspection",
+    "check": "inspection",
     "Options": "options",
     "Selection": "results",
 }
 
-__all__ = ["InputError", "OptionError", "Options", "PhyloselError", "Selection", "__version__", "fit", "select"]
+__all__ = [
+    "InputError",
+    "OptionError",
+    "Options",
+    "PhyloselError",
+    "Selection",
+    "__version__",
+    "check",
+    "fit",
+    "select",
+]
 
 
 def __getattr__(name: str) -> Any:
