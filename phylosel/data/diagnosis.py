@@ -52,7 +52,7 @@ def _sequence_warnings(names: Sequence[str], patterns: Patterns) -> Iterator[str
     observed = patterns.codes != patterns.alphabet.missing
     has_data = observed.any(axis=1)
     if not has_data.all():
-        empty = listing([names[taxon] for taxon in np.flatnonzero(~has_data)])
+        empty = listing([names[taxon] for taxon in np.flatnonzero(~has_data).tolist()])
         yield (
             f"There are only gaps or missing data in {empty}. Such a sequence has an arbitrary place and branch "
             "length in the tree: remove it."

@@ -30,7 +30,8 @@ def parse_mega(text: str) -> Matrix:
 
 def _split(text: str) -> tuple[str, dict[str, str]]:
     """The text with its comments and !commands blanked, and the settings of !Format."""
-    parts, settings = [], {}
+    parts: list[str] = []
+    settings: dict[str, str] = {}
     for body, line, closed in statements(text):
         if command := _COMMAND.search(body):
             line += body.count("\n", 0, command.end())

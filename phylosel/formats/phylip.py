@@ -15,7 +15,7 @@ PHYLIP_HEADER = r"([0-9]{1,18})[^\S\n]+([0-9]{1,18})((?:[^\S\n]|[A-Za-z])*+)$"
 _HEADER = re.compile(PHYLIP_HEADER)
 _STRICT_WIDTH = 10
 _WIDE_SPACE = re.compile(r"\s\s|\t")
-_POSITION = re.compile(r"^\d+(?:\s|$)|\s\d+$")
+_NAME_AND_SEQUENCE = re.compile(r"\S{10}[-?.ACGTUN]{10,}")
 _NUCLEOTIDES = re.compile(r"[-?.ACGTUNRYSWKMBDHVX]*+", re.I)
 
 
@@ -37,11 +37,13 @@ Layout = Callable[[_Body, Splitter], Reading]
 def parse_phylip(text: str, layout: str | None = None, strict: bool = False) -> Matrix:
     body, warnings = _read_header(text)
     layouts = [_LAYOUTS[layout]] if layout else [*_LAYOUTS.values()]
-    splitters = [_ten_columns] if strict else [_first_word, _up_to_wide_space, _ten_columns]
+    splitters: list[Splitter] = [_ten_columns] if strict else [_first_word, _up_to_wide_space, _ten_columns]
     found = [reading for arrange in layouts if (reading := _agreeing(body, arrange, splitters))]
     if not found:
         raise _refusal(body, layouts, splitters)
     rows, end = _choose(found)
+    if not (layout or strict):
+        _check_names(rows)
     return Matrix(rows, dots="match", warnings=warnings + _check_rest(body, rows, end))
 
 
@@ -90,20 +92,22 @@ def _ten_columns(line: str) -> tuple[str, str]:
     return line[:_STRICT_WIDTH].strip(), line[_STRICT_WIDTH:]
 
 
-def _symbols(text: str) -> str:
-    """Without spaces, or a position number at either end."""
-    text = text.lstrip()
-    if text and (text[0].isdigit() or text[-1].isdigit()):
-        text = _POSITION.sub("", text)
-    return "".join(text.split())
+def _symbols(text: str, before: int | None = None) -> str:
+    """A piece that follows `before` sites, without spaces or position numbers.
+
+    A leading number counts as a position only if it is the right one; otherwise it is more likely part of a name.
+    """
+    words = text.split()
+    if words and words[0].isdigit() and before is not None and words[0] in (str(before), str(before + 1)):
+        del words[0]
+    if len(words) > 1 and words[-1].isdigit():
+        words.pop()
+    return "".join(words)
 
 
 def _first_piece(line: str, split: Splitter) -> tuple[str, str]:
     name, rest = split(line)
-    words = rest.split()
-    if len(words) > 1 and words[-1].isdigit():  # a leading number is kept: it may be the end of the name
-        words.pop()
-    return name, "".join(words)
+    return name, _symbols(rest)
 
 
 def _sequential(body: _Body, split: Splitter) -> Reading:
@@ -115,7 +119,7 @@ def _sequential(body: _Body, split: Splitter) -> Reading:
         parts, length, number = [first], len(first), body.numbers[index]
         index += 1
         while length < body.sites and index < len(lines):
-            parts.append(piece := _symbols(lines[index]))
+            parts.append(piece := _symbols(lines[index], length))
             length += len(piece)
             index += 1
         yield Row(name, "".join(parts), number), index
@@ -137,7 +141,7 @@ def _interleaved(body: _Body, split: Splitter) -> Reading:
             line = lines[index]
             if repeats and (named := split(line))[0] == name:
                 line = named[1]
-            parts.append(piece := _symbols(line))
+            parts.append(piece := _symbols(line, length))
             length += len(piece)
             end = index + 1
         yield Row(name, "".join(parts), body.numbers[taxon]), end
@@ -188,9 +192,23 @@ def _choose(found: list[tuple[list[Row], int]]) -> tuple[list[Row], int]:
     return found[scores[1] > scores[0]]
 
 
-def _plausibility(rows: list[Row]) -> tuple[bool, bool]:
+def _plausibility(rows: list[Row]) -> tuple[bool, ...]:
     cells = "".join(row.symbols for row in rows)
-    return bool(_NUCLEOTIDES.fullmatch(cells)), not re.search(r"[\d_]", cells)
+    return bool(_NUCLEOTIDES.fullmatch(cells)), not re.search(r"[\d_]", cells), cells.isupper() or cells.islower()
+
+
+def _check_names(rows: list[Row]) -> None:
+    """A line too many or too few can shift a file into another layout of the right size, with sequence for names."""
+    mixed_case = any(row.symbols not in (row.symbols.upper(), row.symbols.lower()) for row in rows)
+    pattern = re.compile(r"[-?.ACGTUN]{8,}|[-?.acgtun]{8,}" + r"|[-?.A-Z]{10,}" * mixed_case)
+    odd = [row for row in rows if pattern.fullmatch(row.name)]
+    if len(odd) == len(rows):  # barcodes, perhaps
+        odd = []
+    if odd := odd or [row for row in rows if _NAME_AND_SEQUENCE.fullmatch(row.name)]:
+        raise InputError(
+            f"line {odd[0].line}: the name {excerpt(odd[0].name)} looks like sequence, so the header or a line before "
+            "may be wrong. If it is a name, use --format phylip-sequential or --format phylip-interleaved."
+        )
 
 
 def _refusal(body: _Body, layouts: list[Layout], splitters: list[Splitter]) -> InputError:
