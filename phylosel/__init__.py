@@ -9,8 +9,12 @@ from phylosel.version import __version__
 if TYPE_CHECKING:
     from phylosel.api import fit, select
     from phylosel.inspection import check
-    from phylosel.inspection import check
     from phylosel.options import Options
+    from phylosel.ranking.selection import rerank
+    from phylosel.report.html import to_html
+    from phylosel.report.json import read_result, to_json
+    from phylosel.report.terminal import to_text
+    from phylosel.report.tsv import to_tsv
     from phylosel.results import Selection
 
 # Each name is imported on first use, so that the command line and saved results need not wait for numba.
@@ -19,6 +23,12 @@ _HOMES = {
     "fit": "api",
     "check": "inspection",
     "check": "inspection",
+    "rerank": "ranking.selection",
+    "read_result": "report.json",
+    "to_json": "report.json",
+    "to_tsv": "report.tsv",
+    "to_html": "report.html",
+    "to_text": "report.terminal",
     "Options": "options",
     "Selection": "results",
 }
@@ -32,7 +42,13 @@ __all__ = [
     "__version__",
     "check",
     "fit",
+    "read_result",
+    "rerank",
     "select",
+    "to_html",
+    "to_json",
+    "to_text",
+    "to_tsv",
 ]
 
 
