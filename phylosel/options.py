@@ -21,7 +21,6 @@ CRITERIA = ("bic", "aic", "aicc", "dt")
 DT_LOSSES = ("squared", "euclidean")
 LRT_DIRECTIONS = ("forward", "backward")
 HYPOTHESES = ("freq", "titv", "2ti", "2tv", "4tv", "gamma", "pinv")  # in the default order of the forward tests
-HYPOTHESES = ("freq", "titv", "2ti", "2tv", "4tv", "gamma", "pinv")  # in the hLRT's default order
 
 _PROGRAM_SPELLINGS = {
     **dict.fromkeys(("iq-tree", "iqtree2", "iqtree3"), "iqtree"),
@@ -175,6 +174,6 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "confidence": partial(_fraction, up_to_one=True),
     "lrt_level": partial(_fraction, up_to_one=False),
     "lrt_direction": partial(_choice, LRT_DIRECTIONS),
-    "lrt_order": partial(_list, normalise=partial(_choice, (*HYPOTHESES, "2ti4tv"))),
+    "lrt_order": _hypotheses,
     "threads": partial(_whole, 1),
 }
