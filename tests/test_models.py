@@ -118,8 +118,24 @@ def test_open_values_are_listed():
 
 @pytest.mark.parametrize(
     "text",
-    "GTR{1,2} JC{2} LG{1} HKY{0} HKY{-1} HKY{nan} HKY{2}{3} JC+I{1} JC+G{0} JC+G{1,2} JC+F{.5,.5,.5,.5} "
-    "JC+FQ{.1,.2,.3,.4} JC+R2{.5,1} JC+R2{.9,1,.9,1} JC+R2{.5,0,.5,0} JC+ASC{3}".split(),
+    [
+        "GTR{1,2}",
+        "JC{2}",
+        "LG{1}",
+        "HKY{0}",
+        "HKY{-1}",
+        "HKY{nan}",
+        "HKY{2}{3}",
+        "JC+I{1}",
+        "JC+G{0}",
+        "JC+G{1,2}",
+        "JC+F{.5,.5,.5,.5}",
+        "JC+FQ{.1,.2,.3,.4}",
+        "JC+R2{.5,1}",
+        "JC+R2{.9,1,.9,1}",
+        "JC+R2{.5,0,.5,0}",
+        "JC+ASC{3}",
+    ],
 )
 def test_refused_values(text):
     with pytest.raises(OptionError, match=r"^Model '"):
@@ -179,8 +195,19 @@ def test_published_matrices():
 @pytest.mark.skipif(not PAML.is_dir(), reason="PAML is not installed")
 @pytest.mark.parametrize(
     "pair",
-    "LG:lg WAG:wag JTT:jones Dayhoff:dayhoff DCMut:dayhoff-dcmut JTT-DCMut:jones-dcmut MtREV:mtREV24 MtMam:mtmam "
-    "MtArt:mtArt MtZoa:MtZoa CpREV:cpREV10".split(),
+    [
+        "LG:lg",
+        "WAG:wag",
+        "JTT:jones",
+        "Dayhoff:dayhoff",
+        "DCMut:dayhoff-dcmut",
+        "JTT-DCMut:jones-dcmut",
+        "MtREV:mtREV24",
+        "MtMam:mtmam",
+        "MtArt:mtArt",
+        "MtZoa:MtZoa",
+        "CpREV:cpREV10",
+    ],
 )
 def test_pamls_own_files(pair):
     name, file = pair.split(":")

@@ -21,11 +21,11 @@ def command(alignment: str, target: str, out: str, drop_constant: bool, **readin
     from phylosel.formats.alignment import read_alignment
     from phylosel.formats.output import check_writable, write_atomically
     from phylosel.formats.plain import WRITERS, renamings
-    from phylosel.report.export.source import variable_sites
+    from phylosel.search.ascertainment import variable_sites
 
     check_writable(out, [alignment])
     data = read_alignment(alignment, **reading)
-    text = WRITERS[target](variable_sites(data) if drop_constant else data)
+    text = WRITERS[target](variable_sites(data, drop=True) if drop_constant else data)
     for warning in (*data.warnings, *renamings(data.names)):
         warn(warning)
     if out == "-":

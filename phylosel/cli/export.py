@@ -1,15 +1,17 @@
 """`phylosel export`"""
 
+import os
 from typing import TYPE_CHECKING
 
 import click
 
 from phylosel.cli.options import PATH
 from phylosel.cli.process import printable
-from phylosel.errors import OptionError
+from phylosel.errors import InputError, OptionError
 from phylosel.options import CRITERIA, PROGRAMS, program_name
 
 if TYPE_CHECKING:
+    from phylosel.data.alignment import Alignment
     from phylosel.results import Selection
 
 
@@ -38,7 +40,6 @@ def command(
     """
     program = program_name(program)
     from phylosel.report.export import export
-    from phylosel.report.export.source import sequences_of
 
     selection = _saved(result, alignment, criterion)
     whole_file = with_data or (program == "beast2" and not model_only)
@@ -47,7 +48,7 @@ def command(
         program,
         fixed=fixed,
         model_only=model_only,
-        alignment=sequences_of(selection) if whole_file else None,
+        alignment=_sequences(selection) if whole_file else None,
     )
     for note in exported.notes:
         click.echo(f"Note: {printable(note)}", err=True)
@@ -66,3 +67,19 @@ def _saved(result: str, alignment: str | None, criterion: str | None) -> "Select
             raise OptionError(f"--criterion {criterion} is undefined for every model in {result}.")
         selection = rerank(selection, criterion=criterion)
     return replace(selection, alignment=replace(selection.alignment, source=alignment)) if alignment else selection
+
+
+def _sequences(selection: "Selection") -> "Alignment":
+    """The alignment that the models were fitted to, read again from its file."""
+    from phylosel.formats.alignment import read_alignment
+    from phylosel.search.ascertainment import variable_sites
+    from phylosel.search.pipeline import _content_hash
+
+    path, options = selection.alignment.source, selection.run.options
+    advice = "Name the file that the result was made from with --alignment."
+    if path != "-" and not os.path.exists(path):
+        raise InputError(f"{path}: the export needs the sequences, but this file is not there. {advice}")
+    alignment = read_alignment(path, format=options.format, datatype=options.datatype, dots=options.dots)
+    if _content_hash(alignment) != selection.run.input_hash:
+        raise InputError(f"{path}: this is not the alignment that the models were fitted to. {advice}")
+    return variable_sites(alignment, drop=True) if options.drop_constant else alignment

@@ -57,7 +57,7 @@ def _protein_priors(job: Job) -> list[str]:
 def _exchangeabilities(job: Job) -> str:
     """Within the range that MrBayes accepts; only their ratios matter."""
     rates = job.fit.exchangeabilities
-    scale = 1 if _MIN_RATE <= min(rates) and max(rates) <= _MAX_RATE else _MAX_RATE / max(rates)
+    scale = 1 if min(rates) >= _MIN_RATE and max(rates) <= _MAX_RATE else _MAX_RATE / max(rates)
     return numbers(max(rate * scale, _MIN_RATE) for rate in rates)
 
 

@@ -2,15 +2,10 @@
 
 import os
 import re
-from dataclasses import replace
 
-from phylosel.data.alignment import Alignment
-from phylosel.data.patterns import compress
-from phylosel.errors import InputError
-from phylosel.formats.alignment import read_alignment
 from phylosel.formats.plain import SUFFIXES
 from phylosel.options import Options
-from phylosel.results import AlignmentInfo, Selection
+from phylosel.results import AlignmentInfo
 
 # Programs differ in what else they allow, and in what they silently do with it.
 _SAFE_NAME = re.compile(r"[\w.|/-]{1,90}", re.A)
@@ -32,24 +27,6 @@ def readable_input(source: AlignmentInfo, options: Options, formats: tuple[str, 
     flags = [word for name, value in reading.items() if value != "auto" for word in (f"--{name}", value)]
     flags += ["--drop-constant"] * options.drop_constant
     return converted, ["phylosel", "convert", path, *flags, "--to", formats[0], "--out", converted]
-
-
-def sequences_of(selection: Selection) -> Alignment:
-    """The alignment that the models were fitted to, read again from its file."""
-    source, options = selection.alignment, selection.run.options
-    advice = "Name the file that the result was made from with --alignment."
-    if not os.path.exists(source.source):
-        raise InputError(f"{source.source}: the export needs the sequences, but this file is not there. {advice}")
-    alignment = read_alignment(source.source, format=options.format, datatype=options.datatype, dots=options.dots)
-    alignment = variable_sites(alignment) if options.drop_constant else alignment
-    if (alignment.names, alignment.sites) != (source.names, source.sites):
-        raise InputError(f"{source.source}: this is not the alignment that the models were fitted to. {advice}")
-    return alignment
-
-
-def variable_sites(alignment: Alignment) -> Alignment:
-    patterns = compress(alignment)
-    return replace(alignment, codes=alignment.codes[:, patterns.shared_states[patterns.of_site] == 0])
 
 
 def _not_a_flag(path: str) -> str:

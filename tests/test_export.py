@@ -1,0 +1,197 @@
+"""The text of exports, and the commands `export` and `convert`. test_export_programs.py runs the programs."""
+
+import gzip
+import shlex
+from dataclasses import replace
+from io import StringIO
+from xml.etree import ElementTree
+
+import pytest
+from Bio import AlignIO
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from worked import made_fit, ranked, under_truth
+
+from phylosel import api
+from phylosel.cli import main
+from phylosel.data.alphabet import DNA, PROTEIN
+from phylosel.errors import InputError, OptionError
+from phylosel.formats.plain import plain_names
+from phylosel.models.candidates import candidates
+from phylosel.models.spelling import parse_model
+from phylosel.models.values import parse_model_values
+from phylosel.report.export import PROGRAMS, can_express, export
+from phylosel.report.json import to_json
+
+FASTA = ">a\nACGTAC\n>b\nACGTTC\n>c\nACCTAG\n>d\nAGGTRC\n"
+
+
+def one(name, **settings):
+    return ranked([made_fit(name, -100)], **settings)
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+@pytest.fixture
+def saved(tmp_path, monkeypatch):
+    """result.json for gene.fasta, in the working directory. BIC picks HKY and AIC picks JC."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "gene.fasta").write_text(FASTA)
+    selection = ranked([made_fit("JC", -100), made_fit("HKY", -96.2)], sites=6)
+    run = replace(selection.run, input_hash=api.fit("gene.fasta", "JC").run.input_hash)
+    (tmp_path / "result.json").write_bytes(to_json(replace(selection, run=run)))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "program", "expected"),
+    [
+        ("TPM2+G4", "iqtree", "TPM2+FQ+G4"),
+        ("TIM1+I", "iqtree", "TIM+FO+I"),
+        ("010231+FC+R3+ASC", "iqtree", "010231+F+R3+ASC"),
+        ("JTT-DCMut+F", "iqtree", "JTTDCMut+F"),
+        ("TIM1+I+G4", "raxml-ng", "TIM1uf+FO+I+G4"),
+        ("TIM3ef+G8a", "raxml-ng", "TIM3+FE+G8a"),
+        ("010231+FC+R3+ASC", "raxml-ng", "DNA010231+FC+R3+ASC_LEWIS"),
+        ("MtArt+F", "raxml-ng", "mtART+FC"),
+        ("HKY+G4a+ASC", "raxml", "ASC_GTRGAMMAX -u --HKY85 --asc-corr=lewis"),
+        ("LG+F+I+G4", "raxml", "PROTGAMMAILGF"),
+        ("K80", "phyml", "-d nt -m 010010 -f 0.25,0.25,0.25,0.25 -v 0 -c 1"),
+        ("K80+I", "mrbayes", "lset nst=2 rates=propinv; prset statefreqpr=fixed(equal);"),
+        ("TIM2", "paup", "lset nst=6 rclass=(a b a c d c) rmatrix=estimate basefreq=estimate rates=equal pinvar=0;"),
+    ],
+)
+def test_model_strings(name, program, expected):
+    assert export(one(name), program, model_only=True).text == expected
+
+
+def test_paup_is_given_the_transition_ratio_and_not_kappa():
+    # kappa 2 at frequencies .1 .2 .3 .4: 2 * (.03 + .08) / (.4 * .6)
+    assert "tratio=0.916666667 basefreq=(0.1 0.2 0.3) " in export(one("HKY"), "paup", fixed=True).text
+
+
+@pytest.mark.parametrize("program", ["iqtree", "raxml-ng"])
+def test_every_scheme_reads_back_with_its_values(program):
+    for model in candidates(DNA, schemes=203, rates="I+G,R3").models[::3]:
+        selection = one(model)
+        fit, values = selection.winner, parse_model_values(export(selection, program, fixed=True, model_only=True).text)
+        assert values.exchangeabilities == pytest.approx(fit.exchangeabilities)
+        assert values.frequencies == pytest.approx(fit.frequencies)
+        assert (values.pinv, values.alpha) == (fit.pinv, fit.alpha)
+        assert values.category_rates == (None if fit.alpha else pytest.approx(fit.category_rates))
+        if model.scheme.isdigit() and model.frequency_mode == "equal":
+            assert parse_model(export(selection, program, model_only=True).text) == model
+
+
+def test_raxml_ng_gets_a_matrix_that_it_lacks_in_numbers():
+    matrix, frequencies, gamma = export(one("Q.bird+G4"), "raxml-ng", model_only=True).text.split("+")
+    assert (matrix[:8], matrix.count("/"), frequencies[:3], frequencies.count("/"), gamma) == (
+        "PROTGTR{",
+        189,
+        "FU{",
+        19,
+        "G4",
+    )
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_whatever_a_program_can_express_is_exported(program):
+    models = candidates(DNA, schemes=5, frequencies="equal,ml,counted", rates="E,I+G,G8a,I+R2").models
+    models += candidates(DNA, schemes=3, asc=True).models + candidates(PROTEIN, rates="G").models
+    expressible = [model for model in models if can_express(program, model)]
+    texts = {export(one(model), program, model_only=True).text for model in expressible}
+    assert len(texts) == len(expressible) > 20
+
+
+def test_the_best_expressible_model_stands_in_at_a_stated_cost():
+    selection = under_truth("TIM2+I+G4")
+    exported = export(selection, "mrbayes")
+    cost = selection.model("GTR+I+G4").bic - selection.model("TIM2+I+G4").bic
+    assert exported.model == "GTR+I+G4"
+    assert all(word in exported.notes[0] for word in ("TIM2+I+G4", "GTR+I+G4", f"{cost:.2f}"))
+    assert export(selection, "mrbayes", fixed=True).model == "TIM2+I+G4"
+
+
+def test_what_cannot_be_done_is_refused():
+    with pytest.raises(InputError, match="none of the fitted models"):
+        export(one("GTR+ASC"), "mrbayes")
+    with pytest.raises(OptionError, match="fixed"):
+        export(one("GTR"), "raxml", fixed=True)
+    with pytest.raises(OptionError, match="raxml-ng"):
+        export(one("GTR"), "garli")
+
+
+@pytest.mark.parametrize("path", ["my gene's $(data); #1.fa", "-s"])
+def test_a_path_stays_one_argument(path):
+    words = shlex.split(export(one("JC", source=path), "iqtree").text)
+    assert (len(words), words[2].removeprefix("./"), words[2][0] != "-") == (5, path, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "as_it_is"),
+    [
+        (FASTA.encode(), {"iqtree", "raxml-ng", "raxml"}),
+        (b"4 6\na ACG\nb ACG\nc ACC\nd AGG\n\nTAC\nTTC\nTAG\nTRC\n", {"iqtree", "raxml-ng", "raxml", "phyml"}),
+        (b"4 6\na ACG\nb ACG\nc ACC\nd AGG\n\na TAC\nb TTC\nc TAG\nd TRC\n", set()),
+        (b"4 6\na ACG\nTAC\nb ACG\nTTC\nc ACC\nTAG\nd AGG\nTRC\n", set()),
+        (FASTA.replace("R", "*").encode(), set()),
+        (gzip.compress(FASTA.encode()), set()),
+    ],
+    ids=["fasta", "interleaved", "names repeated", "wrapped", "odd symbol", "gzip"],
+)
+def test_a_file_that_a_program_may_not_read_is_converted_first(tmp_path, content, as_it_is):
+    (tmp_path / "gene").write_bytes(content)
+    selection = one("JC", source=str(tmp_path / "gene"), sites=6)
+    for program in ("iqtree", "raxml-ng", "raxml", "phyml"):
+        assert export(selection, program).text.startswith("phylosel convert") == (program not in as_it_is)
+
+
+def test_the_export_command(saved):
+    assert invoke("export", "result.json", "--to", "IQ-TREE").stdout == "iqtree2 -s gene.fasta -m HKY+FO\n"
+    assert invoke("export", "result.json", "--to", "iqtree", "--model-only", "--criterion", "aic").stdout == "JC+FQ\n"
+    block = invoke("export", "result.json", "--to", "paup")
+    assert block.stdout.startswith("begin paup;") and "--with-data" in block.stderr
+    assert invoke("export", "result.json", "--to", "iqtree", "--with-data").exit_code == 2
+    assert invoke("export", "result.json", "--to", "iqtree", "--criterion", "aicc").exit_code == 2
+
+
+def test_whole_files_hold_the_sequences_that_were_fitted(saved):
+    nexus = invoke("export", "result.json", "--to", "mrbayes", "--with-data").stdout
+    assert AlignIO.read(StringIO(nexus), "nexus")[3].seq == "AGGTRC"
+    (saved / "gene.fasta").rename("moved.fasta")
+    lost = invoke("export", "result.json", "--to", "beast2")
+    assert lost.exit_code == 1 and "--alignment" in lost.stderr
+    xml = ElementTree.fromstring(invoke("export", "result.json", "--to", "beast2", "--alignment", "moved.fasta").stdout)
+    assert xml.findall("data/sequence")[3].attrib == {"taxon": "d", "value": "AGGTRC"}
+    (saved / "gene.fasta").write_text(FASTA.replace("R", "A"))
+    assert "not the alignment" in invoke("export", "result.json", "--to", "beast2").stderr
+
+
+@pytest.mark.parametrize("target", ["fasta", "phylip-relaxed", "nexus"])
+def test_biopython_reads_what_convert_writes(saved, target):
+    (saved / "odd.fasta").write_text(FASTA.replace(">a", ">é <b>").replace(">b", ">e (b)").replace(">c", ">12"))
+    result = invoke("convert", "odd.fasta", "--to", target.split("-")[0], "--drop-constant")
+    records = AlignIO.read(StringIO(result.stdout), target)
+    assert {record.id: record.seq for record in records} == {
+        "e__b_": "CGAC",
+        "e__b__2": "CGTC",
+        "t12": "CCAG",
+        "d": "GGRC",
+    }
+    assert "is now" in result.stderr
+
+
+def test_convert_keeps_its_input(saved):
+    assert invoke("convert", "gene.fasta", "--to", "phylip", "--out", "./gene.fasta").exit_code == 1
+    assert (saved / "gene.fasta").read_text() == FASTA
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.text("aA_2 é'", min_size=1, max_size=4) | st.sampled_from(["x" * 200, "x" * 201]), unique=True))
+def test_plain_names_stay_distinct(names):
+    plain = plain_names(names)
+    assert len({name.lower() for name in plain}) == len(names)
+    assert plain_names(plain) == plain
