@@ -22,7 +22,6 @@ _HOMES = {
     "select": "api",
     "fit": "api",
     "check": "inspection",
-    "check": "inspection",
     "rerank": "ranking.selection",
     "read_result": "report.json",
     "to_json": "report.json",
