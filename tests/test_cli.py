@@ -2,7 +2,9 @@
 
 import json
 import logging
+import re
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -178,3 +180,12 @@ def test_shell_completion(words, offered):
         "COMP_CWORD": str(len(words.split())),
     }
     assert run("", env=environment, prog_name="phylosel").stdout.split() == offered
+
+
+def test_the_examples_on_the_results_page_run(folder, capsys):
+    pytest.importorskip("pandas")
+    page = (Path(__file__).parents[1] / "docs" / "results.md").read_text()
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.S))
+    assert [run(line.removeprefix("phylosel")).exit_code for line in blocks["sh"].splitlines()] == [0, 0]
+    exec(blocks["python"], {})
+    assert "Best model by AIC" in capsys.readouterr().out and (folder / "gene.html").exists()

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 from worked import EXAMPLES, made_fit, ranked, under_truth
 
+from phylosel.ranking.selection import rerank
 from phylosel.report.html import figures, to_html
 from phylosel.report.html.methods import methods
 from phylosel.report.html.phylogram import phylogram
@@ -83,10 +84,8 @@ def test_the_heat_map_has_each_model_in_its_place():
 
 def test_disagreement_is_put_in_words():
     selection = ranked([made_fit("JC", -100), made_fit("K80", -98)])
-    assert figures.agreement(selection) == (
-        "The methods disagree: of the 6, BIC, DT, hLRT and dLRT choose this model. "
-        "Every other choice lies within the BIC confidence set."
-    )
+    assert figures.agreement(selection) == "4 of the 6 methods choose this model. AIC and AICc prefer K80."
+    assert figures.agreement(rerank(selection, confidence=0.5)).endswith("which lies outside the BIC confidence set.")
 
 
 def test_tips_are_drawn_at_their_depth():

@@ -56,7 +56,8 @@ def _scope(start: Model, reached: int, candidates: int, forward: bool) -> str | 
         return None
     return (
         f"The tests cover {reached} of the {candidates} candidates: those {'that contain' if forward else 'nested in'} "
-        f"{start.name}, apart from FreeRate models and unnamed schemes."
+        f"{start.name}, apart from FreeRate models and unnamed schemes. "
+        "Where the candidates form several hierarchies, BIC picks the one to test."
     )
 
 

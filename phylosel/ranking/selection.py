@@ -104,7 +104,7 @@ def _warnings(models: Sequence[RankedFit], sites: int, criterion: str) -> list[s
         warnings.append(f"AICc is undefined for {undefined} of the {len(models)} models and leaves them out: {reason}.")
     if bounded := models[0].on_bound:
         warnings.append(
-            f"In {models[0].name}, {', '.join(bounded)} stopped at a limit of the allowed range; "
-            f"take {'that value as a bound, not as an estimate' if len(bounded) == 1 else 'those values as bounds'}."
+            f"In {models[0].name}, these estimates stopped at a limit of their range and should not be interpreted: "
+            f"{', '.join(bounded)}."
         )
     return warnings

@@ -61,7 +61,7 @@ def _parameters(fit: Fit) -> Lines:
         lines += _values("Rates", zip(PAIRS, fit.exchangeabilities, strict=True), ".4g")
     else:
         origin = "counted in the alignment" if fit.model.frequency_mode == "counted" else f"those of {fit.model.scheme}"
-        lines.append(f"  Frequencies  {origin}")
+        lines.append(f"  Frequencies   {origin}")
     across_sites = [(name, value) for name, value in (("pinv", fit.pinv), ("alpha", fit.alpha)) if value is not None]
     if fit.model.rates.kind == "R":
         categories = zip(fit.category_weights, fit.category_rates, strict=True)

@@ -44,7 +44,7 @@ def estimate(value: float | None) -> str:
 
 def bayes_factor(factor: BayesFactor) -> str:
     size = f"{10**factor.log10:,.1f}" if factor.log10 < 4 else f"10^{factor.log10:.1f}"
-    return f"Bayes factor {size} for {factor.winner} over {factor.runner_up}: {factor.evidence} evidence."
+    return f"BIC Bayes factor {size} for {factor.winner} over {factor.runner_up}: {factor.evidence} evidence."
 
 
 def averaged_tree(selection: Selection) -> str:

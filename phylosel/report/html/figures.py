@@ -64,15 +64,14 @@ def agreement(selection: Selection) -> str:
     others = {method: name for method, name in picks.items() if name != selection.winner.name}
     if not others:
         return f"All {len(picks)} methods{' that apply' * (len(picks) < len(LABELS))} choose this model."
-    agreeing = [LABELS[method] for method in picks if method not in others]
-    verb = "chooses" if len(agreeing) == 1 else "choose"
     members = selection.rankings[selection.criterion].confidence_set
-    close = all(name in members for name in others.values())
-    verdict = "Every other choice lies within" if close else "At least one other choice lies outside"
-    return (
-        f"The methods disagree: of the {len(picks)}, {wording.listing(agreeing)} {verb} this model. "
-        f"{verdict} the {LABELS[selection.criterion]} confidence set."
-    )
+    rivals = []
+    for name in dict.fromkeys(others.values()):
+        backers = [LABELS[method] for method in others if others[method] == name]
+        place = "" if name in members else f", which lies outside the {LABELS[selection.criterion]} confidence set"
+        rivals.append(f"{wording.listing(backers)} prefer{'s' * (len(backers) == 1)} {name}{place}")
+    agreeing = len(picks) - len(others)
+    return f"{agreeing} of the {len(picks)} methods choose{'s' * (agreeing == 1)} this model. {'; '.join(rivals)}."
 
 
 def rate_matrix(fit: Fit) -> list[list[float]]:
