@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import fields, replace
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -30,7 +29,6 @@ _CONCLUSIONS = (
 )
 _PATH_OPTIONS = ("tree", "matrices")
 _FIT_FIELDS = tuple(field.name for field in fields(RankedFit) if field.name != "model")
-_fit_values = attrgetter(*_FIT_FIELDS)
 _encoder = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # NumPy's scalars
 
 
@@ -73,7 +71,7 @@ def _unicode(text: str) -> str:
 
 def _entry(fit: RankedFit) -> ModelEntry:
     model = fit.model
-    values = dict(zip(_FIT_FIELDS, _fit_values(fit), strict=True))
+    values = {name: getattr(fit, name) for name in _FIT_FIELDS}
     return ModelEntry(model.name, model.scheme, model.frequency_mode, model.rates, k=fit.k, **values)
 
 
@@ -113,7 +111,7 @@ def _fit(entry: ModelEntry, saved: Result) -> RankedFit:
         known = matrix is not None
     _require(known, f"{place} has the unknown scheme {entry.scheme!r}")
     model = Model(entry.scheme, entry.frequency_mode, rates, matrix)
-    fit = RankedFit(model, **dict(zip(_FIT_FIELDS, _fit_values(entry), strict=True)))
+    fit = RankedFit(model, **{name: getattr(entry, name) for name in _FIT_FIELDS})
     _require(fit.name == entry.name, f"{place} has the scheme, frequencies and rates of {fit.name}")
     states = len(states_of(fit))
     sizes = {"exchangeabilities": math.comb(states, 2), "frequencies": states}
