@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from phylosel.report.terminal import to_text
     from phylosel.report.tsv import to_tsv
     from phylosel.results import Selection
+    from phylosel.simulation import simulate
 
 # Each name is imported on first use, so that the command line and saved results need not wait for numba.
 _HOMES = {
     "select": "api",
     "fit": "api",
     "check": "inspection",
+    "simulate": "simulation",
     "rerank": "ranking.selection",
     "read_result": "report.json",
     "to_json": "report.json",
@@ -44,6 +46,7 @@ __all__ = [
     "read_result",
     "rerank",
     "select",
+    "simulate",
     "to_html",
     "to_json",
     "to_text",
