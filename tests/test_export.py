@@ -115,6 +115,13 @@ def test_the_best_expressible_model_stands_in_at_a_stated_cost():
     assert export(selection, "mrbayes", fixed=True).model == "TIM2+I+G4"
 
 
+def test_mrbayes_gets_values_within_its_limits():
+    fit = made_fit("HKY+G4", -100, alpha=1000, exchangeabilities=(1, 5000, 1, 1, 5000, 1))
+    exported = export(ranked([fit]), "mrbayes", fixed=True, model_only=True)
+    assert "tratiopr=fixed(1000)" in exported.text and "shapepr=fixed(100)" in exported.text
+    assert len(exported.notes) == 2
+
+
 def test_what_cannot_be_done_is_refused():
     with pytest.raises(InputError, match="none of the fitted models"):
         export(one("GTR+ASC"), "mrbayes")
@@ -127,7 +134,7 @@ def test_what_cannot_be_done_is_refused():
 @pytest.mark.parametrize("path", ["my gene's $(data); #1.fa", "-s"])
 def test_a_path_stays_one_argument(path):
     words = shlex.split(export(one("JC", source=path), "iqtree").text)
-    assert (len(words), words[2].removeprefix("./"), words[2][0] != "-") == (5, path, True)
+    assert (len(words), words[2].removeprefix("./"), words[2][0] != "-") == (7, path, True)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +157,7 @@ def test_a_file_that_a_program_may_not_read_is_converted_first(tmp_path, content
 
 
 def test_the_export_command(saved):
-    assert invoke("export", "result.json", "--to", "IQ-TREE").stdout == "iqtree2 -s gene.fasta -m HKY+FO\n"
+    assert invoke("export", "result.json", "--to", "IQ-TREE").stdout == "iqtree2 -s gene.fasta -m HKY+FO -st DNA\n"
     assert invoke("export", "result.json", "--to", "iqtree", "--model-only", "--criterion", "aic").stdout == "JC+FQ\n"
     block = invoke("export", "result.json", "--to", "paup")
     assert block.stdout.startswith("begin paup;") and "--with-data" in block.stderr

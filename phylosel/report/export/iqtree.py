@@ -34,14 +34,14 @@ class IqTree(CommandProgram):
 
     def arguments(self, job: Job, path: str) -> list[str]:
         model = job.fit.model
-        # Its guess at the data type fails on SNP data with many ambiguity codes.
-        stated = model.rates.ascertainment or job.options.datatype != "auto"
-        datatype = ["--seqtype", "DNA" if model.is_dna else "AA"] if stated else []
-        return ["iqtree2", "-s", path, *datatype, "-m", self.model(job), *["--gamma-median"] * model.rates.median]
+        datatype = ["-st", "DNA" if model.is_dna else "AA"]  # it takes SNP data with many ambiguity codes for protein
+        return ["iqtree2", "-s", path, "-m", self.model(job), *datatype, *["--gamma-median"] * model.rates.median]
 
     def caveats(self, job: Job) -> list[str]:
         rates = job.fit.model.rates
-        notes = ["IQ-TREE needs --gamma-median beside this model."] * rates.median
+        notes = [
+            "IQ-TREE's model string cannot say that gamma rates are medians; the flag --gamma-median does."
+        ] * rates.median
         if job.fixed and rates.invariant and rates.kind == "R":
             notes.append("+I is written as a category of rate 0, since IQ-TREE 2.0 ignores the values given for +I+R.")
         return notes

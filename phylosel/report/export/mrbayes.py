@@ -9,7 +9,7 @@ _NST = {"000000": 1, "010010": 2, GTR: 6}
 _MATRICES = {"LG": "lg", "WAG": "wag", "JTT": "jones", "Dayhoff": "dayhoff", "RtREV": "rtrev", "Blosum62": "blosum"}
 _RATES = {("", False): "equal", ("", True): "propinv", ("G", False): "gamma", ("G", True): "invgamma"}
 _MAX_CATEGORIES = 19
-_MIN_RATE, _MAX_RATE = 1e-4, 1000
+_MIN_RATE, _MAX_RATE, _MAX_SHAPE = 1e-4, 1000, 100
 
 
 class MrBayes(NexusProgram):
@@ -31,9 +31,19 @@ class MrBayes(NexusProgram):
         settings.append(f"rates={_RATES[rates.kind, rates.invariant]}")
         settings += [f"ngammacat={rates.categories}"] * bool(rates.kind)
         priors = _dna_priors(job) if fit.model.is_dna else _protein_priors(job)
-        estimates = {"pinvarpr": fit.pinv, "shapepr": fit.alpha} if job.fixed else {}
+        estimates = {"pinvarpr": fit.pinv, "shapepr": fit.alpha and min(fit.alpha, _MAX_SHAPE)} if job.fixed else {}
         priors += [f"{name}=fixed({number(value)})" for name, value in estimates.items() if value is not None]
         return [f"lset {' '.join(settings)}", *(f"prset {prior}" for prior in priors)]
+
+    def caveats(self, job: Job) -> list[str]:
+        fit = job.fit
+        kappa = fit.exchangeabilities[1] if _NST.get(fit.model.scheme) == 2 else 0
+        limits = {"the gamma shape": (fit.alpha or 0, _MAX_SHAPE), "kappa": (kappa, _MAX_RATE)}
+        return [
+            f"MrBayes cannot fix {name} above {limit}, so {limit} stands in for {value:.4g}."
+            for name, (value, limit) in limits.items()
+            if job.fixed and value > limit
+        ]
 
 
 def _dna_priors(job: Job) -> list[str]:
@@ -42,7 +52,7 @@ def _dna_priors(job: Job) -> list[str]:
     if not job.fixed or nst == 1:
         return [_frequencies(job)]
     if nst == 2:
-        return [f"tratiopr=fixed({number(fit.exchangeabilities[1])})", _frequencies(job)]
+        return [f"tratiopr=fixed({number(min(fit.exchangeabilities[1], _MAX_RATE))})", _frequencies(job)]
     return [f"revmatpr=fixed({_exchangeabilities(job)})", _frequencies(job)]
 
 
