@@ -1,40 +1,26 @@
 """Other programs, given our exports, compute our likelihoods. The data are simulated."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from peers import beast_lnl, iqtree_lnl, mrbayes_lnl, needs, phyml_lnl, raxml_lnl
 
 from phylosel import api
-from phylosel.data.alphabet import DNA, PROTEIN
 from phylosel.formats.newick import parse_newick, write_newick
 from phylosel.models import proteins
 from phylosel.report.export import can_express
 
 
-def evolved(states, path, taxa=6, sites=300):
-    """Each sequence descends from an earlier one, with uneven frequencies and site rates, and favoured exchanges."""
-    random, size = np.random.default_rng(5), len(states)
-    frequencies, rates = random.dirichlet([12] * size), random.gamma(1.5, 0.2, sites) * (random.random(sites) > 0.25)
-    rows = [random.choice(size, sites, p=frequencies)]
-    for _ in range(taxa):
-        row = rows[random.integers(len(rows))]
-        row = np.where(random.random(sites) < rates, random.choice(size, sites, p=frequencies), row)
-        rows.append(np.where(random.random(sites) < rates / 4, row ^ 2, row))
-    path.write_text("".join(f">t{i}\n{''.join(states[s] for s in row)}\n" for i, row in enumerate(rows[1:])))
-    return path
+@pytest.fixture(scope="module")
+def dna(simulated):
+    return simulated("GTR{1.5,4,.7,1.2,6}+F{.32,.18,.21,.29}+I{.2}+G4{1.5}", taxa=6, sites=500).path
 
 
 @pytest.fixture(scope="module")
-def dna(tmp_path_factory):
-    return evolved(DNA.states, tmp_path_factory.mktemp("data") / "dna.fasta")
-
-
-@pytest.fixture(scope="module")
-def protein(tmp_path_factory):
-    return evolved(PROTEIN.states, tmp_path_factory.mktemp("data") / "protein.fasta", taxa=5, sites=150)
+def protein(simulated):
+    return simulated("LG+I{.2}+G4{1.5}", taxa=5, sites=200).path
 
 
 def disagreements(selection, peer_lnl, directory, tolerance=0.01, **settings):
@@ -110,7 +96,7 @@ def test_mrbayes_runs_what_it_is_to_estimate(dna, protein, tmp_path):
         api.select(protein, models="LG+F+G4,MtMam"),
     ):
         assert all(can_express("mrbayes", fit.model) for fit in selection.models)
-        assert not disagreements(selection, mrbayes_lnl, tmp_path, np.inf, fixed=False)
+        assert not disagreements(selection, mrbayes_lnl, tmp_path, math.inf, fixed=False)
 
 
 @needs("raxmlHPC")
@@ -125,4 +111,4 @@ def test_raxml(dna, tmp_path):
 def test_beast(dna, protein, tmp_path):
     assert not disagreements(api.select(dna, models="TrN,TIM2+I+G4a"), beast_lnl, tmp_path)
     assert not disagreements(api.fit(protein, "LG+F"), beast_lnl, tmp_path)
-    assert not disagreements(api.fit(dna, "TIM2+I+G4"), beast_lnl, tmp_path, np.inf, fixed=False)
+    assert not disagreements(api.fit(dna, "TIM2+I+G4"), beast_lnl, tmp_path, math.inf, fixed=False)
