@@ -35,7 +35,7 @@ def check(alignment: AlignmentSource, **options: Any) -> Check:
     memory = resources.memory_needed(
         data.taxa, data.sites, patterns.count, data.alphabet.size, categories, len(planned.models), threads
     )
-    counts = np.array([np.bincount(row, patterns.weights, len(data.alphabet.symbols)) for row in patterns.codes])
+    counts = np.array([np.bincount(row, patterns.weights, len(data.alphabet.symbols)) for row in patterns.codes], float)
     sequences = _sequences(data, counts)
     return Check(
         source=data.source,

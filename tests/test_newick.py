@@ -101,6 +101,7 @@ def test_tips_match_names(newick, names):
         ("(a,a,c);", "more than one tip named 'a'"),
         ("((a,b,c);", "never closed"),
         ("(a,b,c));", "')' is out of place, at character 8"),
+        ("(a,'',c);", "has no name"),
         ("(a,,c);", "a tip has no name"),
         ("(a:x,b,c);", "'x' is not a branch length"),
         ("(a:nan,b,c);", "'nan' is not a branch length"),

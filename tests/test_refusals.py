@@ -55,6 +55,7 @@ CLUSTAL, STOCKHOLM = LAYOUTS["clustal"](ROWS, 5), LAYOUTS["stockholm"](ROWS, 5)
         (f"3 12\n{MATRIX.replace('-', '.')}", "use --dots gap"),
         ("3 20\nAnn ACGTACGTAC\nACGTACGTAC\nACGTACGTAC\nBarracudasACGTACGTAC\nCat\n" + "AC" * 10, "line 4: the name"),
         ("3 2\n" + "".join(f"Barracuda{n}ACGTACGTAC GT\n" for n in "abc"), "line 2: the name"),
+        (f"3 12\n{MATRIX.replace('R', 'Ré')}", "'two' (line 3) has 13 sites, with 'é' at site 6"),
         (f"3 12 P\n{MATRIX}", "patterns"),
         (f"3 1000000000\n{MATRIX}", "over the limit"),
         (f"3 6\n{MATRIX}", "--format phylip-strict"),

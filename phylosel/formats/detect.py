@@ -34,7 +34,11 @@ _NOT_ALIGNMENTS = [
     (r"PK\x03\x04", "in zip format (an archive or an Office file)", "Unpack it, or save it as plain text"),
     (r"(?s:.){257,}?ustar[ \0]", "in tar format", "Unpack it"),
     (r"version https://git-lfs", "a Git LFS pointer", "Fetch the file with `git lfs pull`"),
-    (r"[^\0]*\0", "in a binary format, or UTF-16 without a byte order mark", "Save the alignment as UTF-8 text"),
+    (
+        r"[^\0]*\0",
+        "in a binary format (it has NUL bytes), or UTF-16 without a mark",
+        "Save the alignment as UTF-8 text",
+    ),
 ]
 
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from phylosel.errors import InputError
 from phylosel.formats.limits import check_size
 
+STRAY_SYMBOL = r"[^-A-Za-z?~.*!]"  # in no alphabet
+
 _SEQUENCE = re.compile(r"[-A-Z?.*!~]*+|[-a-z?.*!~]*+|[-ACGTUNRYSWKMacgtunryswkm?.]*+")
 
 
@@ -79,6 +81,8 @@ def disagreement(rows: Sequence[Row], taxa: int, sites: int) -> str | None:
     odd = next((row for row in rows if len(row.symbols) != sites), None)
     if odd is None:
         return None if len(rows) == taxa else f"{len(rows)} sequences were found"
+    if stray := re.search(STRAY_SYMBOL, odd.symbols):
+        return f"{odd} has {len(odd.symbols)} sites, with {stray[0]!r} at site {stray.start() + 1}"
     if agreeing == len(rows) > 1:
         return f"every sequence has {usual} sites"
     return f"{odd} has {len(odd.symbols)} sites"

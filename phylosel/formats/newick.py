@@ -65,6 +65,8 @@ def parse_newick(text: str) -> tuple[Tree, tuple[str, ...]]:
     [(newick, translation)] = found
     tree, tips = _parse(newick)
     names = tuple(translation.get(tip, tip) for tip in tips)
+    if not all(map(str.strip, names)):
+        raise InputError("a tip of the tree has no name. Give it one, or prune it.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the tree has more than one tip named {listing(repeated)}. Every tip needs its own name.")
     return tree, names

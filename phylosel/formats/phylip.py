@@ -214,10 +214,13 @@ def _check_names(rows: list[Row]) -> None:
 def _refusal(body: _Body, layouts: list[Layout], splitters: list[Splitter]) -> InputError:
     readings = [[row for row, _ in arrange(body, split)] for split, arrange in product(splitters, layouts)]
     faults = [(rows, fault) for rows in readings if (fault := disagreement(rows, body.taxa, body.sites))]
-    _, fault = max(faults, key=lambda entry: fitness(entry[0]), default=([], "names and sequences run together"))
-    remedy = "Correct the header or the sequences; the file may have been cut short"
+    best, fault = max(faults, key=lambda entry: fitness(entry[0]), default=([], "names and sequences run together"))
     if len(faults) < len(readings):
         remedy = "Correct the header, or use --format phylip-strict if each name fills exactly ten columns"
+    elif any(len(row.symbols) > body.sites for row in best):
+        remedy = "Correct the header or the sequences; a name that holds a space needs two spaces after it"
+    else:
+        remedy = "Correct the header or the sequences; the file may have been cut short"
     return InputError(f"the header declares {body.taxa} sequences of {body.sites} sites, but {fault}. {remedy}.")
 
 

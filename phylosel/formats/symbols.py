@@ -10,7 +10,7 @@ from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import ALPHABETS, DNA, INVALID, PROTEIN, Alphabet
 from phylosel.errors import InputError
 from phylosel.formats.limits import check_size
-from phylosel.formats.matrix import Matrix, Row, repeated_name, usual_length
+from phylosel.formats.matrix import STRAY_SYMBOL, Matrix, Row, repeated_name, usual_length
 
 _BASES = "ACGTUN"
 _AMINO_ACIDS_ONLY = "EFILPQ"  # a third of a typical protein, and no IUPAC nucleotide code
@@ -77,9 +77,8 @@ def _check_lengths(rows: Sequence[Row]) -> None:
 
 def _refuse_stray_symbols(rows: Sequence[Row]) -> None:
     """Stray text makes a row too long, and is the better thing to report."""
-    pattern = f"[^-A-Za-z?{_GAP_LIKE}]"
-    if any(re.search(pattern, row.symbols) for row in rows):
-        raise _unknown_symbol(rows, pattern, None)
+    if any(re.search(STRAY_SYMBOL, row.symbols) for row in rows):
+        raise _unknown_symbol(rows, STRAY_SYMBOL, None)
 
 
 def _cells(rows: Sequence[Row], dots: str) -> bytes:
