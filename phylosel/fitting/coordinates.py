@@ -92,10 +92,24 @@ class Coordinates:
         lengths = (point[self.table.branch_index] ** 2 - self.offset) * math.exp(point[self.branches + SCALE])
         return np.where(lengths < LENGTH_BOUNDS[0] * (1 + 1e-6), LENGTH_BOUNDS[0], lengths)
 
+    def with_lengths(self, point: Floats, lengths: Floats) -> Floats:
+        return np.concatenate([self.branch_coordinates(lengths), point[self.branches :]])
+
     @cached_property
     def counted_logs(self) -> Floats:
         logs = np.log(self.table.patterns.frequencies)
         return logs - logs.mean()
+
+    @cached_property
+    def colours(self) -> NDArray[np.intp]:
+        """0, 1 or 2 for each branch, and never the same for two that meet."""
+        children, colours = self.table.rows.children.tolist(), [0] * (self.branches + 1)
+        for colour, root in enumerate(self.table.rows.roots):
+            colours[root] = colour
+        for branch in reversed(range(self.branches)):
+            left, right = children[branch]
+            colours[left], colours[right] = (colours[branch] + 1) % 3, (colours[branch] + 2) % 3
+        return np.array(colours[:-1])
 
     def limit(self, model: Model, bounds: Floats, leaders: NDArray[np.intp]) -> None:
         """Write the model's lower and upper `bounds` and its ties."""

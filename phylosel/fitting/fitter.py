@@ -3,28 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from phylosel.fitting import climb_kernel as ck
 from phylosel.fitting.coordinates import Coordinates, shape_decay
-from phylosel.fitting.objective_kernel import EXCHANGE, FREE, FREQUENCIES, PINV, SCALE, SHAPE, Objective, ascend
+from phylosel.fitting.curvature import Curvature, guess_curvature, measure_curvature
+from phylosel.fitting.objective_kernel import FREE, PINV, Objective, ascend, evaluate
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import Workspace
 from phylosel.models.model import Model, Rates
 
 TOLERANCE = 1e-4  # the gain in lnL that a fit may leave
-_MAX_PAIRS = 80
+_NEAR_ENOUGH_TO_MEASURE = 3.0
+_PATIENCE, _MAX_PATIENCE = 14, 2000  # evaluations before the curvature is measured anew; it doubles each time
+_MAX_PAIRS = 64
 _WORK_PER_CALL = 2e8  # multiplications between two chances for Python to hear of an interrupt
-
-
-@dataclass(frozen=True, eq=False)
-class Curvature:
-    """What a climb has learnt of the inverse Hessian; see `climb_kernel`."""
-
-    spread: Floats
-    pairs: Floats
-    pair_weights: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,31 +37,31 @@ class Fitter:
         self.coordinates, self._check = coordinates, check
         self._workspace = Workspace(coordinates.table, categories)
         self._prepared: dict[Rates, tuple[Objective, ck.Climb]] = {}
+        table = coordinates.table
+        self._evaluations_per_call = _WORK_PER_CALL / (3 * table.size * table.patterns.alphabet.size**2)
+        self.evaluations = 0
 
     def maximise(
         self, model: Model, start: Floats, curvature: Curvature | None, tolerance: float = TOLERANCE
     ) -> Optimum:
-        """Climb from `start`, which `curvature` first moves into the model if it lies outside."""
+        """Climb from `start`, which `curvature` first moves into the model if it lies outside.
+
+        A climb that drags on has the wrong curvature, so it stops to measure it.
+        """
         objective, climb = self._load(model)
-        status, vectors = climb.status, climb.vectors
-        self.coordinates.limit(model, vectors[ck.LOWER : ck.UPPER + 1], climb.leaders)
-        vectors[ck.POINT] = start
-        curvature = curvature or self.guess_curvature(model, start)
-        count = len(curvature.pairs)
-        vectors[ck.SPREAD] = curvature.spread
-        climb.pairs[:count], climb.pair_weights[:count] = curvature.pairs, curvature.pair_weights
-        status[:] = 0
-        status[ck.PAIRS], status[ck.TOLERANCE] = count, tolerance
-        ck.begin(climb)
-        work = self.coordinates.table.size * model.rates.categories * 3 * len(objective.lanes) ** 2
-        while not ascend(objective, climb, math.ceil(_WORK_PER_CALL / work)):
-            self._check()
-        self._climb = climb
-        point, evaluations = vectors[ck.POINT].copy(), int(status[ck.EVALUATIONS])
-        lnl = float(status[ck.VALUE])
-        if status[ck.FAILURES] and model.rates.kind:  # the categories in hand are those of a rejected trial
-            self.evaluate(model, point)
-        return Optimum(model, lnl, point, objective.rates[:2].copy(), evaluations)
+        self._climb, point = climb, climb.vectors[ck.POINT]
+        self.coordinates.limit(model, climb.vectors[ck.LOWER : ck.UPPER + 1], climb.leaders)
+        before, patience = self.evaluations, _PATIENCE
+        if curvature is None:
+            self._ascend(objective, start, self.guess_curvature(model, start), _NEAR_ENOUGH_TO_MEASURE, 2 * patience)
+        done = curvature is not None and self._ascend(objective, start, curvature, tolerance, patience)
+        while not done and patience < _MAX_PATIENCE:
+            start, patience = point.copy(), 2 * patience
+            done = self._ascend(objective, start, self._measure(objective, model, start), tolerance, patience)
+        if climb.status[ck.FAILURES] and model.rates.kind:  # the categories in hand are those of a rejected trial
+            self._gradients(objective, point[None])
+        lnl = float(climb.status[ck.VALUE])
+        return Optimum(model, lnl, point.copy(), objective.rates[:2].copy(), self.evaluations - before)
 
     def learnt_curvature(self) -> Curvature:
         """The curvature as the last `maximise` left it."""
@@ -75,30 +70,43 @@ class Fitter:
 
     def evaluate(self, model: Model, point: Floats, site_lnl: Floats | None = None) -> tuple[float, Floats]:
         """lnL and its gradient by every coordinate, ties aside. `site_lnl` receives each pattern's lnL."""
-        objective, climb = self._load(model)
+        objective, _ = self._load(model)
         if site_lnl is not None:
             objective = objective._replace(work=objective.work._replace(site_lnl=site_lnl))
-        status = np.zeros(ck.STATUS_SIZE)
-        status[ck.TOLERANCE] = np.inf
-        climb.vectors[ck.TRIAL] = point
-        ascend(objective, climb._replace(status=status, leaders=np.arange(len(point))), 1)
-        return float(status[ck.VALUE]), climb.vectors[ck.GRADIENT].copy()
+        gradient = np.empty(len(point))
+        self.evaluations += 1
+        return evaluate(objective, np.array(point), gradient), gradient
 
     def guess_curvature(self, model: Model, point: Floats) -> Curvature:
-        """A diagonal from the sampling variance of counts: of sites, and of the substitutions that `point` implies."""
-        b, sites, rates = self.coordinates.branches, self.coordinates.sites, model.rates
-        changes = sites * np.minimum(self.coordinates.lengths(point), 0.3).sum() + 1
-        spread = np.zeros(len(point))
-        spread[:b] = (point[:b] > 0) / (4 * sites)
-        p, own = point[b:], spread[b:]
-        if model.is_dna:
-            exchange = np.exp(p[EXCHANGE:FREQUENCIES])
-            own[EXCHANGE : FREQUENCIES - 1] = 1 / (changes * exchange[:-1] / exchange.sum() + 0.5)
-            own[FREQUENCIES:SCALE] = 4 / (sites + changes)
-        own[PINV] = rates.invariant * 2 / min(sites, changes)
-        own[SHAPE] = (rates.kind == "G") * 0.3 / min(sites, changes)
-        own[FREE:] = 4 * rates.categories / min(sites, changes)
-        return Curvature(spread, np.empty((0, 2, len(point))), np.empty((0, 3)))
+        return guess_curvature(self.coordinates, model, point)
+
+    def _ascend(self, objective: Objective, start: Floats, curvature: Curvature, tolerance: float, limit: int) -> bool:
+        """Return whether the climb reached the top within the limit on evaluations."""
+        status, vectors, _, pairs, weights = climb = self._climb
+        vectors[ck.POINT], vectors[ck.SPREAD], count = start, curvature.spread, len(curvature.pairs)
+        pairs[:count], weights[:count] = curvature.pairs, curvature.pair_weights
+        status[ck.PAIRS], status[ck.TOLERANCE], status[ck.EVALUATIONS] = count, tolerance, 0
+        ck.begin(climb)
+        per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
+        while True:
+            done = ascend(objective, climb, min(per_call, limit - int(status[ck.EVALUATIONS])))
+            self._check()
+            if done or status[ck.EVALUATIONS] >= limit:
+                self.evaluations += int(status[ck.EVALUATIONS])
+                return done
+
+    def _measure(self, objective: Objective, model: Model, point: Floats) -> Curvature:
+        bounds, spread = self._climb.vectors[ck.LOWER : ck.UPPER + 1], self.guess_curvature(model, point).spread
+        gradients = partial(self._gradients, objective)
+        return measure_curvature(gradients, point, spread, bounds, self._climb.leaders, self.coordinates.colours)
+
+    def _gradients(self, objective: Objective, points: Floats) -> Floats:
+        gradients = np.empty_like(points)
+        for point, gradient in zip(points, gradients, strict=True):
+            evaluate(objective, point, gradient)
+            self._check()
+        self.evaluations += len(points)
+        return gradients
 
     def _load(self, model: Model) -> tuple[Objective, ck.Climb]:
         if model.rates not in self._prepared:

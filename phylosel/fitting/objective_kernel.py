@@ -68,8 +68,9 @@ def _set_rates(p: Floats, table: Floats, decay: float, median: bool) -> float:
     return mean
 
 
-@subroutine
-def _evaluate(objective: Objective, x: Floats, gradient: Floats) -> float:
+@kernel
+def evaluate(objective: Objective, x: Floats, gradient: Floats) -> float:
+    """Return lnL at `x`, and fill in its gradient."""
     rows, work, markov, lanes, table, offset, decay, median, ascertainment = objective
     branches, count, dna = len(rows.children), table.shape[1], len(lanes) == 4
     p, d_p, rates, weights = x[branches:], gradient[branches:], table[0], table[1]
@@ -128,7 +129,7 @@ def ascend(objective: Objective, climb: Climb, evaluations: int) -> bool:
     """Climb for at most so many evaluations. Return whether the optimum is reached."""
     trial, gradient, leaders = climb.vectors[TRIAL], climb.vectors[TRIAL_GRADIENT], climb.leaders
     for _ in range(evaluations):
-        lnl = _evaluate(objective, trial, gradient)
+        lnl = evaluate(objective, trial, gradient)
         for i in range(len(leaders)):
             if leaders[i] != i:
                 gradient[leaders[i]] += gradient[i]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from phylosel.fitting.coordinates import Coordinates
@@ -28,8 +29,6 @@ class _Deferred(Generic[Result]):
 
 
 class Workers:
-    """Tasks start in the order of submission, so one may wait for the result of any that was submitted before it."""
-
     def __init__(self, coordinates: Coordinates, categories: int, threads: int) -> None:
         self.coordinates, self._categories = coordinates, categories
         self._pool = ThreadPoolExecutor(threads, "phylosel") if threads > 1 else None
@@ -43,15 +42,32 @@ class Workers:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def submit(self, task: Callable[..., Result], *args: Any) -> Pending[Result] | Future[Result]:
-        """Run `task(fitter, *args)` with the thread's own Fitter."""
+    def submit(self, task: Callable[..., Result], *args: Any, after: list[Pending[Any]] | None = None) -> Pending[Result]:
+        """Run `task(fitter, *args)` with the thread's own Fitter, once the tasks in `after` are done."""
 
         def run() -> Result:
             if not hasattr(self._local, "fitter"):
                 self._local.fitter = Fitter(self.coordinates, self._categories, self._check)
             return task(self._local.fitter, *args)
 
-        return self._pool.submit(run) if self._pool else _Deferred(run)
+        if not self._pool:
+            return _Deferred(run)
+        future: Future[Result] = Future()
+        self._start_when_ready(run, future, [earlier for earlier in after or () if isinstance(earlier, Future)])
+        return future
+
+    def _start_when_ready(self, run: Callable[[], Any], future: Future[Any], awaited: list[Future[Any]]) -> None:
+        def finish() -> None:
+            try:
+                future.set_result(run())
+            except BaseException as error:
+                future.set_exception(error)
+
+        if awaited:
+            awaited.pop().add_done_callback(lambda _: self._start_when_ready(run, future, awaited))
+        elif self._pool:
+            with suppress(RuntimeError):  # the pool has shut down, and nobody waits any more
+                self._pool.submit(finish)
 
     def _check(self) -> None:
         if self._closed:

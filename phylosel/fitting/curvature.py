@@ -1,0 +1,81 @@
+"""The curvature that a climb starts with: guessed from counts, or measured by differences of the gradient."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.objective_kernel import EXCHANGE, FREE, FREQUENCIES, PINV, SCALE, SHAPE
+from phylosel.likelihood.pruning_kernel import Floats
+from phylosel.models.model import Model
+
+_PROBE = 1e-3  # of a standard error
+
+
+@dataclass(frozen=True, eq=False)
+class Curvature:
+    """An inverse Hessian in the form that `climb_kernel` keeps."""
+
+    spread: Floats
+    pairs: Floats
+    pair_weights: Floats
+
+
+def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Curvature:
+    """A diagonal from the sampling variance of counts: of sites, and of the substitutions that `point` implies."""
+    b, sites, rates = coordinates.branches, coordinates.sites, model.rates
+    changes = sites * float(np.minimum(coordinates.lengths(point), 0.3).sum()) + 1
+    spread = np.zeros(len(point))
+    spread[:b] = (point[:b] > 0) / (4 * sites)
+    parameters = spread[b:]
+    if model.is_dna:
+        exchange = np.exp(point[b + EXCHANGE : b + FREQUENCIES])
+        parameters[EXCHANGE : FREQUENCIES - 1] = 1 / (changes * exchange[:-1] / exchange.sum() + 0.5)
+        parameters[FREQUENCIES:SCALE] = 4 / (sites + changes)
+    parameters[PINV] = rates.invariant * 2 / min(sites, changes)
+    parameters[SHAPE] = (rates.kind == "G") * 0.3 / min(sites, changes)
+    parameters[FREE:] = 4 * rates.categories / min(sites, changes)
+    return Curvature(spread, np.empty((0, 2, len(point))), np.empty((0, 3)))
+
+
+def measure_curvature(
+    gradients: Callable[[Floats], Floats],
+    point: Floats,
+    spread: Floats,
+    bounds: Floats,
+    leaders: NDArray[np.intp],
+    colours: NDArray[np.intp],
+) -> Curvature:
+    """Correct the guessed `spread` with one probe per free parameter, and three for all the branches together.
+
+    Branches of one colour never meet, so a probe that moves them all, with mixed signs, shows nearly each one's own
+    curvature. The parameters' probes also give their exact coupling to everything else.
+    """
+    b, index = len(colours), np.arange(len(point))
+    lower, upper = bounds
+    probe_of = np.concatenate([colours, leaders[b:]])
+    movable = (lower < upper) & (spread > 0)
+    size = np.sqrt(spread[leaders]) * movable
+    signs = np.where((index < b) & (index * 0.618 % 1 < 0.5) | (point + _PROBE * size > upper), -1.0, 1.0)
+    signs[point - _PROBE * size < lower] = 1.0
+    probes = np.flatnonzero(np.bincount(probe_of[movable], minlength=1))
+    steps = (probe_of == probes[:, None]) * (signs * size)
+    found = gradients(np.vstack([point, point + _PROBE * steps]))
+    falls = (found[0] - found[1:]) / _PROBE
+
+    stiffness, own = np.ones(len(point)), steps * falls
+    stiffness[:b] = own[:, :b].sum(axis=0).clip(0.03, 2.0)
+    of_parameters = probes >= b
+    totals = own[of_parameters].sum(axis=1)
+    stiffness[b:] += np.einsum("p,pi->i", np.abs(totals).clip(1e-3) - 1, steps[of_parameters, b:] != 0)
+
+    # As pairs, the probes must be conjugate, or each would undo part of the last.
+    probed = np.stack([steps[of_parameters], falls[of_parameters]], axis=1)
+    block = np.einsum("pi,qi->pq", probed[:, 0], probed[:, 1])
+    values, vectors = np.linalg.eigh(np.nan_to_num(block + block.T) / 2)
+    concave = values > 1e-3
+    weights = np.ones((np.count_nonzero(concave), 3))
+    weights[:, 0] = 1 / values[concave]
+    return Curvature(spread / stiffness, np.einsum("pq,pki->qki", vectors[:, concave], probed), weights)
