@@ -32,6 +32,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz"},
     "no_cfunc_wrapper": True,
 }
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True}
 _KERNEL_SOURCES = ("jit.py", "simd.py", "**/*_kernel.py")
 
 
@@ -44,7 +45,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_OPTIONS | _UNWRAPPED)(function))
 
 
 def cache_folder() -> Path:

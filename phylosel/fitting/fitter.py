@@ -1,7 +1,7 @@
 """Fit one model at a time on one alignment and topology. Each thread has its own Fitter."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,7 +17,7 @@ from phylosel.models.model import Model, Rates
 
 TOLERANCE = 1e-4  # the gain in lnL that a fit may leave
 _NEAR_ENOUGH_TO_MEASURE = 3.0
-_PATIENCE, _MAX_PATIENCE = 14, 2000  # evaluations before the curvature is measured anew; it doubles each time
+_PATIENCE, _MAX_PATIENCE = 20, 2000  # evaluations before the curvature is measured anew; it doubles each time
 _MAX_PAIRS = 64
 _WORK_PER_CALL = 2e8  # multiplications between two chances for Python to hear of an interrupt
 
@@ -27,6 +27,7 @@ class Optimum:
     model: Model
     lnl: float
     point: Floats
+    gradient: Floats
     categories: Floats  # the rates and the weights
     evaluations: int
 
@@ -42,15 +43,22 @@ class Fitter:
         self.evaluations = 0
 
     def maximise(
-        self, model: Model, start: Floats, curvature: Curvature | None, tolerance: float = TOLERANCE
+        self,
+        model: Model,
+        start: Floats,
+        curvature: Curvature | None,
+        tolerance: float = TOLERANCE,
+        held: Mapping[int, float] | None = None,
     ) -> Optimum:
         """Climb from `start`, which `curvature` first moves into the model if it lies outside.
 
-        A climb that drags on has the wrong curvature, so it stops to measure it.
+        `held` fixes coordinates at given values. A climb that drags on has the wrong curvature, so it stops to measure it.
         """
         objective, climb = self._load(model)
         self._climb, point = climb, climb.vectors[ck.POINT]
         self.coordinates.limit(model, climb.vectors[ck.LOWER : ck.UPPER + 1], climb.leaders)
+        for coordinate, value in (held or {}).items():
+            climb.vectors[ck.LOWER : ck.UPPER + 1, climb.leaders == climb.leaders[coordinate]] = value
         before, patience = self.evaluations, _PATIENCE
         if curvature is None:
             self._ascend(objective, start, self.guess_curvature(model, start), _NEAR_ENOUGH_TO_MEASURE, 2 * patience)
@@ -60,8 +68,8 @@ class Fitter:
             done = self._ascend(objective, start, self._measure(objective, model, start), tolerance, patience)
         if climb.status[ck.FAILURES] and model.rates.kind:  # the categories in hand are those of a rejected trial
             self._gradients(objective, point[None])
-        lnl = float(climb.status[ck.VALUE])
-        return Optimum(model, lnl, point.copy(), objective.rates[:2].copy(), self.evaluations - before)
+        lnl, (point, gradient) = float(climb.status[ck.VALUE]), climb.vectors[ck.POINT : ck.GRADIENT + 1].copy()
+        return Optimum(model, lnl, point, gradient, objective.rates[:2].copy(), self.evaluations - before)
 
     def learnt_curvature(self) -> Curvature:
         """The curvature as the last `maximise` left it."""

@@ -103,7 +103,8 @@ def _assign_slots(taxa: NDArray[np.intp]) -> NDArray[np.intp]:
 
     Postorder works like a stack. Each height has two areas, as a parent takes over the height of its left child.
     """
-    slots, stack = [], []
+    slots: list[int] = []
+    stack: list[int] = []
     for taxon in taxa.tolist():
         if taxon >= 0:
             stack.append(2 * len(stack) + 2)

@@ -3,7 +3,7 @@
 from functools import cache
 
 PAIRS = ("AC", "AG", "AT", "CG", "CT", "GT")
-GTR = "012345"
+ONE_RATE, GTR = "000000", "012345"
 
 # jModelTest's names with equal and with unequal frequencies.
 NAMES = {

@@ -1,66 +1,51 @@
 """Fit a set of models on one topology, each from fixed relatives.
 
-Models that share a rate model and a frequency mode form a group. Its richest model, the hub, is explored from several
-starts and keeps each mode that it finds, with the curvature there. Every other model then starts, in each mode, from
-the closest model above it, and borrows the hub's curvature.
+Models that share a rate model and a frequency mode form a group. Its richest model, the hub, is explored widely and
+keeps each mode that it finds, with the curvature there. Every other model then starts, in each mode, from the closest
+model above it, and borrows the hub's curvature.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.models.model import Model
-from phylosel.models.schemes import GTR, free_rates
-from phylosel.search.modes import SAME_LNL, Mode, Modes, descend, explore, first_mode, restart
+from phylosel.models.schemes import GTR, ONE_RATE
+from phylosel.search.modes import SAME_LNL, Modes, capped, descend, explore, restart
 from phylosel.search.starts import simpler_rates
-from phylosel.search.swaps import SHAKES, Swap, distinct_swaps, find_swaps
 from phylosel.search.workers import Pending, Workers
+
+
+class _Step(NamedTuple):
+    model: Model
+    similar: list[Model]  # with the same rate model: it starts from the closest of them
+    simpler: list[Model] | None  # itself with simpler rates, if it is to be explored
 
 
 class Search:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
         self._modes: dict[Model, Pending[Modes]] = {}
-        self._swaps: list[Pending[list[Swap]]] = []
         self.optima: dict[Model, Optimum] = {}
 
     def fit(self, models: Sequence[Model], fitted: Callable[[], None]) -> None:
         """Add the models' optima to `optima`, calling `fitted` after each."""
-        hubs, spokes = _plan(tuple(models))
-        for hub in hubs:
-            self._submit_hub(hub, hubs[0])
-        for model, parents, relatives in spokes:
-            above, simpler = [self._modes[m] for m in parents], [self._modes[m] for m in relatives]
-            self._modes[model] = self._workers.submit(_spoke, model, above, simpler, after=above + simpler)
-        for model in (*hubs, *(spoke[0] for spoke in spokes)):
-            self._modes[model].result()
-            if model in models:
+        steps, wanted = [step for step in _plan(tuple(models)) if step.model not in self._modes], set(models)
+        for step in steps:
+            similar, simpler = [self._modes[m] for m in step.similar], [self._modes[m] for m in step.simpler or ()]
+            self._modes[step.model] = self._workers.submit(_take, step, similar, simpler, after=similar + simpler)
+        for step in steps:
+            self._modes[step.model].result()
+            if step.model in wanted:
                 fitted()
         self.optima |= {model: self._modes[model].result()[0].optimum for model in models}
         self._mend_nesting()
-
-    def _submit_hub(self, hub: Model, first: Model) -> Pending[Modes]:
-        """Hubs with other frequencies than the `first` start from its counterparts."""
-        if hub in self._modes:
-            return self._modes[hub]
-        simpler = [self._submit_hub(replace(hub, rates=rates), first) for rates in simpler_rates(hub.rates)]
-        counterpart = replace(first, rates=hub.rates)
-        known = None
-        if hub != counterpart and hub.scheme == first.scheme and first.frequency_mode != "equal":
-            known = self._submit_hub(counterpart, first)
-        elif not simpler:
-            known = self._workers.submit(lambda fitter: [first_mode(fitter, hub)])
-        if known and not self._swaps:
-            self._swaps = [self._workers.submit(_shake, known, seed, after=[known]) for seed in range(SHAKES)]
-        after: list[Pending[Any]] = [*simpler, *self._swaps, *filter(None, [known])]
-        self._modes[hub] = self._workers.submit(_hub, hub, known, simpler, self._swaps, after=after)
-        return self._modes[hub]
 
     def _mend_nesting(self) -> None:
         """Restart each model that lies below one nested in it from that one's estimates, until none does."""
@@ -72,7 +57,8 @@ class Search:
             lnl = np.array([optimum.lnl for optimum in optima])
             order = np.argsort(-lnl, kind="stable")
             best = order[nested[order].argmax(axis=0)]
-            faults = {(int(i), optima[best[i]]) for i in np.flatnonzero(lnl[best] > lnl + SAME_LNL)} - tried
+            below = np.flatnonzero(lnl[best] > lnl + SAME_LNL).tolist()
+            faults = {(i, optima[best[i]]) for i in below if not capped(optima[i], optima[best[i]])} - tried
             if not faults:
                 return
             tried |= faults
@@ -81,50 +67,49 @@ class Search:
                 self.optima[optimum.model] = max(self.optima[optimum.model], optimum, key=lambda found: found.lnl)
 
 
-def _shake(fitter: Fitter, known: Pending[Modes], seed: int) -> list[Swap]:
-    mode: Mode = known.result()[0]
-    return find_swaps(fitter, mode.optimum, mode.curvature, seed)
-
-
-def _hub(
-    fitter: Fitter,
-    model: Model,
-    known: Pending[Modes] | None,
-    simpler: list[Pending[Modes]],
-    shakes: list[Pending[list[Swap]]],
-) -> Modes:
-    swaps = distinct_swaps(fitter.coordinates, [swap for shake in shakes for swap in shake.result()])
-    return explore(fitter, model, known.result() if known else [], _best(simpler), swaps)
-
-
-def _spoke(fitter: Fitter, model: Model, above: list[Pending[Modes]], simpler: list[Pending[Modes]]) -> Modes:
-    closest = min((pending.result() for pending in above), key=lambda modes: modes[0].optimum.lnl)
-    return descend(fitter, model, closest, _best(simpler))
-
-
-def _best(fits: list[Pending[Modes]]) -> list[Optimum]:
-    return [pending.result()[0].optimum for pending in fits]
+def _take(fitter: Fitter, step: _Step, similar: list[Pending[Modes]], simpler: list[Pending[Modes]]) -> Modes:
+    # Of the models that contain another, the one that fits worst is nearest to it.
+    closest = min((pending.result() for pending in similar), key=lambda modes: modes[0].optimum.lnl, default=[])
+    if step.simpler is None:
+        return descend(fitter, step.model, closest)
+    return explore(fitter, step.model, closest, [pending.result()[0] for pending in simpler])
 
 
 @lru_cache(maxsize=16)
-def _plan(models: tuple[Model, ...]) -> tuple[list[Model], list[tuple[Model, list[Model], list[Model]]]]:
-    """The hubs; and the other models from rich to simple, with the models just above each and any to explore from."""
+def _plan(models: tuple[Model, ...]) -> list[_Step]:
+    """Steps for the models and for the hubs that they need, each after those that it starts from."""
     groups = defaultdict(list)
     for model in sorted(models, key=lambda m: (m.frequency_mode != "ml", m.rates.free_parameters, -m.free_parameters)):
         groups[model.rates, model.frequency_mode].append(model)
-    hubs, spokes, present = [], [], set(models)
     for members in groups.values():
         if members[0].is_dna and not all(model.nested_in(members[0]) for model in members):
             members.insert(0, replace(members[0], scheme=GTR))
-        hubs.append(members[0])
+    steps: dict[Model, _Step] = {}
+    first = next(iter(groups.values()))[0]
+
+    def add_hub(hub: Model) -> None:
+        if hub not in steps:
+            # A hub with other frequencies than the first starts from that one's counterpart.
+            counterpart = replace(first, rates=hub.rates)
+            similar = [counterpart] if hub != counterpart and hub.scheme == first.scheme else []
+            for relative in (*similar, *_simpler(hub)):
+                add_hub(relative)
+            steps[hub] = _Step(hub, similar, _simpler(hub))
+
+    for members in groups.values():
+        add_hub(members[0])
+    for members in groups.values():
         for i, model in enumerate(members[1:], 1):
             above = [other for other in members[:i] if model.nested_in(other)] or members[:1]
             parents = [other for other in above if other.free_parameters == above[-1].free_parameters]
             # One rate for all changes reads homoplasy so differently that it has modes of its own.
-            far = model.is_dna and not free_rates(model.scheme)
-            simpler = [replace(model, rates=rates) for rates in simpler_rates(model.rates)] if far else []
-            spokes.append((model, parents, [other for other in simpler if other in present]))
-    return hubs, spokes
+            simpler = [other for other in _simpler(model) if other in steps] if model.scheme == ONE_RATE else None
+            steps.setdefault(model, _Step(model, parents, simpler))
+    return list(steps.values())
+
+
+def _simpler(model: Model) -> list[Model]:
+    return [replace(model, rates=rates) for rates in simpler_rates(model.rates)]
 
 
 @lru_cache(maxsize=16)

@@ -31,7 +31,9 @@ def simpler_rates(rates: Rates) -> list[Rates]:
     if rates.kind == "R" and rates.categories > 2:
         simpler.append(replace(rates, categories=rates.categories - 1))
     elif rates.kind == "G":
-        simpler.append(replace(rates, kind="", categories=1, median=False))
+        equal = replace(rates, kind="", categories=1, median=False)
+        # +I is no special case of +G, but it is cheap and already knows how uneven rates place the changes.
+        simpler += [equal] if rates.invariant or rates.ascertainment else [equal, replace(equal, invariant=True)]
     return simpler
 
 
@@ -54,10 +56,9 @@ def exploring_starts(coordinates: Coordinates, optimum: Optimum, rates: Rates) -
     speeds, weights = optimum.categories.tolist()
     options: list[tuple[float | None, float | None, Sequence[float], Sequence[float]]]
     if rates.invariant > simpler.invariant:
-        options = [(share * constant, alpha, speeds, weights) for share in ((0.1,) if rates.kind else (0.7,))]
+        options = [(constant * (0.2 if rates.kind else 0.7), alpha and 1.3 * alpha, speeds, weights)]
     elif rates.kind == "G":
-        # On data with few changes, +I+G has a mode with large alpha and another with small.
-        options = [((pinv or 0) * 0.9, shape, (), ()) for shape in ((2.0, 0.25) if rates.invariant else (0.7,))]
+        options = [(pinv, 0.7, (), ())]
     elif simpler.kind == "G":
         options = [(pinv, None, speeds, weights)]
     else:

@@ -1,14 +1,14 @@
 """Local optima in the branch lengths.
 
-Where a site's changes can be placed on one set of short branches or equally well on another, each choice is an optimum,
-with the other set at length zero. No gradient points from one to the other. So the cheapest model is refitted from
-shaken lengths, and each cluster of branches that then ends elsewhere becomes a swap that every other model can try.
+Where a site's changes can be placed on one set of short branches or about as well on another, each choice is an
+optimum, with the other set at length zero. No gradient points from one to the other. So cheap models are refitted from
+shaken lengths, and each cluster of branches that then ends elsewhere becomes a swap that related models can try.
 """
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,66 +18,64 @@ from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.likelihood.pruning_kernel import Floats
 
-SHAKES = 6
+_SHAKES, _SHAKE_RANGE = 3, 100.0
 # In expected substitutions
-_EMPTY, _MOVED, _SHORT = 0.02, 0.1, 4.0
-# In lnL, against the optimum in hand
-_TIED, _PROMISING, _CLOSE, _POSSIBLE = 2e-3, 0.03, 0.25, 1.5
+_EMPTY, _MOVED, _SHORT = 0.02, 0.1, 6.0
+# In lnL: the tolerance of a trial, and the gaps between two optima that a similar model, or any, might overturn
+_ROUGHLY, CLOSE, POSSIBLE = 2e-3, 0.3, 2.5
 
 
 @dataclass(frozen=True, eq=False)
 class Swap:
     branches: NDArray[np.intp]
-    sides: Floats  # [2, branch]: the lengths in either optimum
+    sides: Floats  # [2, branch]: the expected substitutions in either optimum
+    gap: float = 0.0  # between their lnL, when last tried
+
+    @property
+    def key(self) -> bytes:
+        """The branches that fill or empty."""
+        empty = self.sides < _EMPTY
+        return self.branches[empty[0] != empty[1]].tobytes()
 
     def apply(self, coordinates: Coordinates, point: Floats) -> Floats:
         """`point`, with these branches moved over to the side that it is not on."""
-        lengths = coordinates.lengths(point)
-        present = lengths[self.branches]
+        changes = coordinates.lengths(point) * coordinates.sites
+        present = changes[self.branches]
         here, there = self.sides[np.argsort(np.abs(self.sides - present).sum(axis=1))]
-        lengths[self.branches] = np.where(there * coordinates.sites > _EMPTY, np.abs(present + there - here), there)
-        return coordinates.with_lengths(point, lengths)
+        changes[self.branches] = np.where(there > _EMPTY, np.abs(present + there - here), there)
+        return coordinates.with_lengths(point, changes / coordinates.sites)
 
 
-def find_swaps(fitter: Fitter, optimum: Optimum, curvature: Curvature, seed: int) -> list[Swap]:
-    coordinates = fitter.coordinates
-    before = coordinates.lengths(optimum.point)
-    changes = before * coordinates.sites
-    if changes.min() > _SHORT:
-        return []
-    draws = np.frombuffer(random.Random(seed).randbytes(len(before)), np.uint8) / 255
-    shaken = np.where(changes < _SHORT, (before + 1 / coordinates.sites) * 30.0 ** (draws - 0.7), before)
-    start = coordinates.with_lengths(optimum.point, shaken)
-    after = coordinates.lengths(fitter.maximise(optimum.model, start, curvature, tolerance=3e-3).point)
-    sides = np.array([before, after])
-    swaps = [Swap(cluster, sides[:, cluster]) for cluster in _clusters(coordinates, sides * coordinates.sites)]
-    return [swap for swap in swaps if (gain := _gain(fitter, optimum, swap)) > -_POSSIBLE and abs(gain) > _TIED]
+def find_swaps(fitter: Fitter, optimum: Optimum, curvature: Curvature) -> list[Swap]:
+    coordinates, swaps = fitter.coordinates, []
+    before = coordinates.lengths(optimum.point) * coordinates.sites
+    short, generator = before < _SHORT, random.Random(optimum.model.name)
+    for _ in range(_SHAKES if short.any() else 0):
+        draws = np.frombuffer(generator.randbytes(len(before)), np.uint8) / 255
+        shaken = np.where(short, (before + 1) * _SHAKE_RANGE ** (draws - 0.5), before)
+        start = coordinates.with_lengths(optimum.point, shaken / coordinates.sites)
+        found = fitter.maximise(optimum.model, start, curvature, _ROUGHLY)
+        sides = np.array([before, coordinates.lengths(found.point) * coordinates.sites])
+        swaps += [Swap(cluster, sides[:, cluster]) for cluster in _clusters(coordinates, sides)]
+    return swaps
 
 
-def distinct_swaps(coordinates: Coordinates, swaps: list[Swap]) -> list[Swap]:
-    """One for each set of branches that fill or empty."""
-    distinct: dict[bytes, Swap] = {}
-    for swap in swaps:
-        empty = swap.sides * coordinates.sites < _EMPTY
-        distinct.setdefault(swap.branches[empty[0] != empty[1]].tobytes(), swap)
-    return list(distinct.values())
-
-
-def try_swaps(fitter: Fitter, optimum: Optimum, curvature: Curvature, swaps: Sequence[Swap]) -> tuple[Optimum, list[Swap]]:
-    """The best optimum that the swaps lead to, and those of them that a similar model might decide otherwise."""
-    close = []
-    for swap in swaps:
-        gain = _gain(fitter, optimum, swap)
-        if gain > -_PROMISING:
-            other = fitter.maximise(optimum.model, swap.apply(fitter.coordinates, optimum.point), curvature)
-            optimum = max(optimum, other, key=lambda found: found.lnl)
-        if abs(gain) < _CLOSE:
-            close.append(swap)
-    return optimum, close
-
-
-def _gain(fitter: Fitter, optimum: Optimum, swap: Swap) -> float:
-    return fitter.evaluate(optimum.model, swap.apply(fitter.coordinates, optimum.point))[0] - optimum.lnl
+def try_swaps(
+    fitter: Fitter, optimum: Optimum, curvature: Curvature, swaps: Iterable[Swap], margin: float
+) -> tuple[Optimum, list[Swap]]:
+    """Try each swap whose gap is within the margin. Return the best optimum, and the swaps that are worth keeping."""
+    kept, model = [], optimum.model
+    for swap in {swap.key: swap for swap in swaps}.values():
+        if swap.gap < margin:
+            other = fitter.maximise(model, swap.apply(fitter.coordinates, optimum.point), curvature, _ROUGHLY)
+            gap = abs(other.lnl - optimum.lnl)
+            if other.lnl > optimum.lnl + _ROUGHLY:
+                optimum = fitter.maximise(model, other.point, curvature)
+            # With no gap, the sides are tied or this model has no second optimum there; a distant model still may.
+            swap = replace(swap, gap=gap if gap > 2 * _ROUGHLY else CLOSE)
+        if swap.gap < POSSIBLE:
+            kept.append(swap)
+    return optimum, kept
 
 
 def _clusters(coordinates: Coordinates, changes: Floats) -> list[NDArray[np.intp]]:
@@ -93,4 +91,6 @@ def _clusters(coordinates: Coordinates, changes: Floats) -> list[NDArray[np.intp
     groups = defaultdict(list)
     for branch in np.flatnonzero(moved).tolist():
         groups[top[branch]].append(branch)
-    return [np.array(group) for group in groups.values() if switched[group].any()]
+    clusters = [np.array(group) for group in groups.values() if switched[group].any()]
+    # One site can tie distant branches together, so the whole change is a candidate too.
+    return clusters + [np.flatnonzero(moved)] * (len(groups) > 1)
