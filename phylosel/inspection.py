@@ -37,6 +37,7 @@ def check(alignment: AlignmentSource, **options: Any) -> Check:
     )
     counts = np.array([np.bincount(row, patterns.weights, len(data.alphabet.symbols)) for row in patterns.codes], float)
     sequences = _sequences(data, counts)
+    warnings = (*data.warnings, *planned.warnings, *data_warnings(data, patterns))
     return Check(
         source=data.source,
         datatype=data.alphabet.name,
@@ -54,7 +55,7 @@ def check(alignment: AlignmentSource, **options: Any) -> Check:
         models=len(planned.models),
         threads=threads,
         memory=memory,
-        warnings=(*data.warnings, *planned.warnings, *data_warnings(data, patterns), *_outlier_warnings(sequences)),
+        warnings=(*warnings, *_outlier_warnings(sequences), *_memory_warnings(memory)),
     )
 
 
@@ -97,4 +98,10 @@ def _outlier_warnings(sequences: tuple[SequenceCheck, ...]) -> list[str]:
             f"The composition of {listing(outliers)} differs from the whole alignment's, but every model assumes one "
             "composition for all. Look for contamination or a reversed strand, and compare runs with and without them."
         ]
+    return []
+
+
+def _memory_warnings(needed: int) -> list[str]:
+    if needed > resources.available_memory():
+        return ["The run needs more memory than is available here. Use fewer --threads, or ask for more memory."]
     return []

@@ -84,3 +84,8 @@ def test_needs_no_heavy_library(path):
         "sys.exit(bool({'numba', 'scipy', 'Bio'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", script, path], capture_output=True).returncode == 0
+
+
+def test_warns_of_too_little_memory(monkeypatch):
+    monkeypatch.setattr("phylosel.resources.available_memory", lambda: 1e6)
+    assert "more memory than is available" in phylosel.check(SMALL).warnings[-1]

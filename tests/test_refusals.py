@@ -56,6 +56,7 @@ CLUSTAL, STOCKHOLM = LAYOUTS["clustal"](ROWS, 5), LAYOUTS["stockholm"](ROWS, 5)
         ("3 20\nAnn ACGTACGTAC\nACGTACGTAC\nACGTACGTAC\nBarracudasACGTACGTAC\nCat\n" + "AC" * 10, "line 4: the name"),
         ("3 2\n" + "".join(f"Barracuda{n}ACGTACGTAC GT\n" for n in "abc"), "line 2: the name"),
         (f"3 12\n{MATRIX.replace('R', 'Ré')}", "'two' (line 3) has 13 sites, with 'é' at site 6"),
+        (LAYOUTS["paml names first"](ROWS, 5).replace("two\n", ""), "line 4: the name '1'"),
         (f"3 12 P\n{MATRIX}", "patterns"),
         (f"3 1000000000\n{MATRIX}", "over the limit"),
         (f"3 6\n{MATRIX}", "--format phylip-strict"),
@@ -121,6 +122,12 @@ def test_limits(monkeypatch, limit, value):
     for write in LAYOUTS.values():
         with pytest.raises(InputError, match=f"over the limit of {value}"):
             read(gzip.compress(write(ROWS, 5).encode()))
+
+
+def test_a_file_too_large_for_the_memory(monkeypatch):
+    monkeypatch.setattr("phylosel.resources.available_memory", lambda: 1e7)
+    with pytest.raises(InputError, match="not enough memory"):
+        read(gzip.compress(b">a\n" + b"A" * 20_000_000, 1))
 
 
 def test_sources_that_are_no_alignment(tmp_path):

@@ -88,10 +88,11 @@ def disagreement(rows: Sequence[Row], taxa: int, sites: int) -> str | None:
     return f"{odd} has {len(odd.symbols)} sites"
 
 
-def fitness(rows: Sequence[Row]) -> int:
+def fitness(rows: Sequence[Row], sites: int) -> int:
     """How much a reading of a faulty file looks like an alignment; the best one words the refusal."""
     clean = [row for row in rows if row.symbols and _SEQUENCE.fullmatch(row.symbols)]
-    return usual_length(clean)[1] - (len(rows) - len(clean))
+    whole = sum(len(row.symbols) == sites for row in clean)
+    return 2 * whole + usual_length(clean)[1] - (len(rows) - len(clean))
 
 
 def several_alignments(line: int) -> InputError:

@@ -172,7 +172,7 @@ def _labelled(command: Command, sets: _StateSets, taxa: int, sites: int, interle
         if not disagreement(rows, taxa or len(rows), sites):
             return rows
         readings.append(rows)
-    return max(readings, key=fitness)
+    return max(readings, key=lambda rows: fitness(rows, sites))
 
 
 def _sequential(command: Command, sets: _StateSets, sites: int) -> Iterator[Row]:

@@ -204,9 +204,11 @@ def _check_names(rows: list[Row]) -> None:
     odd = [row for row in rows if pattern.fullmatch(row.name)]
     if len(odd) == len(rows):  # barcodes, perhaps
         odd = []
+    if rows[-1].name == "1" and not rows[0].name.isdigit():  # a name is lost, and the first position took its place
+        odd = rows[-1:]
     if odd := odd or [row for row in rows if _NAME_AND_SEQUENCE.fullmatch(row.name)]:
         raise InputError(
-            f"line {odd[0].line}: the name {excerpt(odd[0].name)} looks like sequence, so the header or a line before "
+            f"line {odd[0].line}: the name {excerpt(odd[0].name)} looks like data, so the header or a line before "
             "may be wrong. If it is a name, use --format phylip-sequential or --format phylip-interleaved."
         )
 
@@ -214,7 +216,9 @@ def _check_names(rows: list[Row]) -> None:
 def _refusal(body: _Body, layouts: list[Layout], splitters: list[Splitter]) -> InputError:
     readings = [[row for row, _ in arrange(body, split)] for split, arrange in product(splitters, layouts)]
     faults = [(rows, fault) for rows in readings if (fault := disagreement(rows, body.taxa, body.sites))]
-    best, fault = max(faults, key=lambda entry: fitness(entry[0]), default=([], "names and sequences run together"))
+    best, fault = max(
+        faults, key=lambda entry: fitness(entry[0], body.sites), default=([], "names and sequences run together")
+    )
     if len(faults) < len(readings):
         remedy = "Correct the header, or use --format phylip-strict if each name fills exactly ten columns"
     elif any(len(row.symbols) > body.sites for row in best):

@@ -10,12 +10,15 @@ from typing import BinaryIO
 import webencodings
 from xopen import xopen
 
+from phylosel import resources
 from phylosel.errors import InputError
 from phylosel.formats import limits
 
 FilePath = str | os.PathLike[str]
 
 _CHUNK = 1 << 20
+_ALWAYS_FITS = 10_000_000
+_COPIES = 4  # the least that reading holds at once: the text, its rows, their cells and the codes
 
 
 def label_of(path: FilePath) -> str:
@@ -58,6 +61,8 @@ def _unpack(data: bytes) -> bytes:
         # Measure before keeping anything: a small file can expand to more than the machine holds.
         with xopen(io.BytesIO(data), "rb", threads=0) as stream:
             size = sum(map(len, _chunks(stream)))
+        if size > _ALWAYS_FITS and _COPIES * size > resources.available_memory():
+            raise MemoryError  # a scheduler would kill the job rather than let an allocation fail
         with xopen(io.BytesIO(data), "rb", threads=0) as stream:
             return stream.read(size)
     except (InputError, MemoryError):
