@@ -5,12 +5,15 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from phylosel.errors import OptionError
-from phylosel.models.candidates import DEFAULT_RATES, DEFAULT_SCHEMES, rate_models
+from phylosel.models.candidates import DEFAULT_RATES, DEFAULT_SCHEMES, Candidates, candidates, rate_models
 from phylosel.models.schemes import SET_SIZES
 from phylosel.models.spelling import split_list
+
+if TYPE_CHECKING:
+    from phylosel.data.alphabet import Alphabet
 
 DATATYPES = ("auto", "dna", "protein")
 DOTS = ("auto", "match", "gap")
@@ -76,6 +79,11 @@ class Options:
             rate_models(self.rates, self.gamma_median, self.asc)
         if self.drop_constant and not self.asc and "+ASC" not in (self.models or "").upper():
             raise OptionError("--drop-constant needs --asc: without the correction, the estimates would be biased.")
+
+    def candidates(self, alphabet: "Alphabet") -> Candidates:
+        """The models that these options ask for, before `program` narrows them."""
+        names = ("schemes", "rates", "frequencies", "models", "matrices", "gamma_median", "asc")
+        return candidates(alphabet, **{name: getattr(self, name) for name in names})
 
 
 def program_name(text: str) -> str:

@@ -13,11 +13,11 @@ from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
 from phylosel.errors import OptionError
 from phylosel.formats.newick import read_tree
-from phylosel.models.candidates import Candidates, candidates
+from phylosel.models.candidates import Candidates
 from phylosel.options import Options
 from phylosel.ranking import criteria
 from phylosel.ranking.selection import rank
-from phylosel.resources import granted_cpus
+from phylosel.resources import granted_cpus, memory_needed, require_memory, threads_that_fit
 from phylosel.results import AlignmentInfo, Run, Selection
 from phylosel.search.ascertainment import variable_sites
 from phylosel.search.candidates import fit_candidates
@@ -34,6 +34,7 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
     run = Run(__version__, options, _content_hash(alignment), timings)
     if models.ascertainment:
         alignment = variable_sites(alignment, drop=options.drop_constant)
+    threads = usable_threads(alignment, models, options)
     with _timed("tree", timings):
         report("Building the tree", 0, 1)
         tree = starting_tree(alignment, options)
@@ -44,7 +45,7 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
             tree,
             models,
             score=partial(_growth_score, options.criterion, alignment.sites),
-            threads=options.threads or granted_cpus(),
+            threads=threads,
             progress=partial(report, "Fitting models"),
         )
     info = AlignmentInfo(
@@ -55,8 +56,7 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
 
 
 def candidates_for(alignment: Alignment, options: Options) -> Candidates:
-    names = ("schemes", "rates", "frequencies", "models", "matrices", "gamma_median", "asc")
-    found = candidates(alignment.alphabet, **{name: getattr(options, name) for name in names})
+    found = options.candidates(alignment.alphabet)
     if not options.program:
         return found
     from phylosel.report.export import can_express
@@ -66,6 +66,19 @@ def candidates_for(alignment: Alignment, options: Options) -> Candidates:
         raise OptionError(f"--for {options.program} leaves no model: the program can express none of the candidates.")
     kept = {model.rates for model in models}
     return replace(found, models=models, growing=tuple(rates for rates in found.growing if rates in kept))
+
+
+def usable_threads(alignment: Alignment, models: Candidates, options: Options) -> int:
+    """The threads asked for, or as many as fit in memory. A run that cannot fit is refused."""
+    wanted, categories = options.threads or granted_cpus(), max(model.rates.categories for model in models.models)
+
+    def needed(patterns: int) -> Callable[[int], int]:
+        shape = (alignment.taxa, alignment.sites, patterns, alignment.alphabet.size)
+        return partial(memory_needed, *shape, categories, len(models.models))
+
+    if threads_that_fit(needed(alignment.sites), wanted) == wanted:  # spares nearly every run the count of patterns
+        return wanted
+    return require_memory(needed(compress(alignment).count), wanted, alignment.source)
 
 
 def starting_tree(alignment: Alignment, options: Options) -> Tree:

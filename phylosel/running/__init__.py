@@ -1,0 +1,1 @@
+"""Run independent tasks on local processes or on Dask, and keep their results."""
