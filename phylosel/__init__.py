@@ -8,6 +8,8 @@ from phylosel.version import __version__
 
 if TYPE_CHECKING:
     from phylosel.api import fit, select
+    from phylosel.batching.folder import read_batch
+    from phylosel.batching.run import batch
     from phylosel.inspection import check
     from phylosel.options import Options
     from phylosel.ranking.selection import rerank
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "select": "api",
     "fit": "api",
+    "batch": "batching.run",
+    "read_batch": "batching.folder",
     "check": "inspection",
     "simulate": "simulation",
     "rerank": "ranking.selection",
@@ -41,8 +45,10 @@ __all__ = [
     "PhyloselError",
     "Selection",
     "__version__",
+    "batch",
     "check",
     "fit",
+    "read_batch",
     "read_result",
     "rerank",
     "select",

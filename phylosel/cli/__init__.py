@@ -14,6 +14,8 @@ COMMANDS = {
     "select": "Fit the candidate models, rank them and name the winners.",
     "fit": "Fit one model.",
     "check": "Say what an alignment holds, what looks wrong and the memory a run needs.",
+    "batch": "Run `select` on many loci, on one machine or a cluster.",
+    "sbatch": "Print a SLURM script that runs a batch as a job array.",
     "report": "Print or convert a saved result.",
     "export": "Give the selected model to the next program.",
     "convert": "Write an alignment in a form that other programs read.",

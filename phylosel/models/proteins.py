@@ -36,7 +36,11 @@ def find_matrix(text: str, own: Iterable[Matrix] = ()) -> Matrix | None:
         return named[0]
     if text.lower() in _SPELLINGS:
         return published_matrix(_SPELLINGS[text.lower()])
-    return read_matrix(text) if os.path.isfile(text) else None
+    return read_matrix(text) if is_matrix_file(text) else None
+
+
+def is_matrix_file(text: str) -> bool:
+    return text.lower() not in _SPELLINGS and os.path.isfile(text)
 
 
 def matrix_list(text: str | None) -> tuple[Matrix, ...]:

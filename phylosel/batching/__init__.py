@@ -1,0 +1,1 @@
+"""Many loci: finding them, sharing them out, and the folder that holds their results."""

@@ -1,0 +1,169 @@
+"""The batch folder, which users keep. docs/cluster.md describes its format."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from phylosel.batching.summary import Batch, Row, failed_row, row_of
+from phylosel.errors import InputError
+from phylosel.formats.output import check_writable, write_atomically
+from phylosel.formats.text import FilePath, label_of, read_bytes
+from phylosel.options import Options
+from phylosel.running.store import Store
+
+FORMAT = 1
+_MANIFEST, _SUMMARY, _MERGE_TOKEN = "batch.json", "summary.tsv", ".merge"
+_RESULTS, _RECORDS, _OUTDATED = "loci", "records", "outdated"
+
+
+class Entry(Struct):
+    input: str  # as the user gave it
+    key: str
+
+
+class Manifest(Struct):
+    """The latest command. All of its shards write the same one."""
+
+    phylosel_batch_format: int
+    version: str
+    options: Options
+    loci: dict[str, Entry]
+    owners: dict[str, str]  # for every name ever given out, its file's path from the folder, percent-encoded
+
+
+class _Format(Struct):
+    phylosel_batch_format: int
+
+
+class Folder:
+    def __init__(self, path: FilePath) -> None:
+        self.path = os.fspath(path)
+        self.store = Store(self._inside(_RESULTS), self._inside(_RECORDS), Row)
+
+    def manifest(self) -> Manifest | None:
+        path = self._inside(_MANIFEST)
+        if not os.path.exists(path):
+            return None
+        data = read_bytes(path)
+        try:
+            found = msgspec.json.decode(data, type=_Format).phylosel_batch_format
+            if found != FORMAT:
+                raise InputError(
+                    f"{path}: the folder has format {found}, and this phylosel reads {FORMAT}. Upgrade it."
+                )
+            return msgspec.json.decode(data, type=Manifest)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise InputError(f"{path}: not a usable phylosel batch: {error}. Choose another folder.") from None
+
+    def owners(self) -> dict[str, str]:
+        """Refuses a folder in which a batch would overwrite files that no batch wrote."""
+        other = None if os.path.exists(self._inside(_MANIFEST)) else next(self._contents(_SUMMARY), None)
+        if manifest := self.manifest():  # again, because another shard may just have begun
+            return manifest.owners
+        if other:
+            raise InputError(f"{other}: a batch could overwrite this file, which is not its own. Choose another --out.")
+        return {}
+
+    def begin(self, manifest: Manifest) -> None:
+        try:
+            for name in (_RESULTS, _RECORDS):
+                os.makedirs(self._inside(name), exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{error.filename}: the folder cannot be made: {error.strerror}.") from None
+        for name in (_SUMMARY, os.path.join(_RESULTS, ".probe"), os.path.join(_RECORDS, ".probe")):
+            check_writable(self._inside(name))
+        write_atomically(self._inside(_MANIFEST), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+    def withdraw(self, names: Iterable[str]) -> None:
+        """Take away the summary and these loci's results, so that a run that stops early leaves nothing untrue.
+
+        The results are kept aside until their successors exist.
+        """
+        with suppress(FileNotFoundError):
+            os.unlink(self._inside(_SUMMARY))
+        for name in names:
+            if os.path.isfile(path := self.store.path(name)):
+                os.makedirs(self._inside(_OUTDATED), exist_ok=True)
+                with suppress(FileNotFoundError):  # a second copy of this command may have been quicker
+                    os.replace(path, self._inside(_OUTDATED, f"{name}.json"))
+
+    def save(self, key: str, row: Row, result: bytes | None = None) -> None:
+        self.store.put(row.locus, key, row, result)
+        if result is not None:
+            with suppress(OSError):
+                os.unlink(self._inside(_OUTDATED, f"{row.locus}.json"))
+
+    def read(self, manifest: Manifest, unsaved: Mapping[str, Row]) -> Batch:
+        rows, pending = [], []
+        for name, entry in sorted(manifest.loci.items()):
+            if row := unsaved.get(name) or self.store.get(name, entry.key):
+                rows.append(structs.replace(row, input=entry.input))
+            else:
+                pending.append(name)
+        return Batch(label_of(self.path), manifest.version, manifest.options, tuple(rows), tuple(pending))
+
+    def merge(self, manifest: Manifest, unsaved: Mapping[str, Row]) -> Batch:
+        """Write summary.tsv from the records of all shards.
+
+        Many cluster file systems have no locks. Instead each run changes a token when its records are complete, and
+        merges again if the token changed meanwhile, so whoever writes last has seen the records of all.
+        """
+        token = self._inside(_MERGE_TOKEN)
+        write_atomically(token, seen := os.urandom(8).hex().encode())
+        while True:
+            batch = self.read(manifest, unsaved)
+            write_atomically(self._inside(_SUMMARY), batch.to_tsv())
+            if seen == (seen := read_bytes(token)):
+                return batch
+
+    def files(self) -> list[str]:
+        """Those that cannot be made again without fitting."""
+        return [str(path) for path in self._contents(_MANIFEST)]
+
+    def _contents(self, name: str) -> Iterator[Path]:
+        for pattern in (name, *(f"{folder}/*.json" for folder in (_RESULTS, _RECORDS, _OUTDATED))):
+            yield from Path(self.path).glob(pattern)
+
+    def _inside(self, *names: str) -> str:
+        return os.path.join(self.path, *names)
+
+
+def is_output(real_path: str) -> bool:
+    """Whether any batch wrote this file. Alignments may live in a batch folder too, even in its loci/."""
+    parent, name = os.path.split(real_path)
+    if name.endswith(".json") and os.path.basename(parent) in (_RESULTS, _RECORDS, _OUTDATED):
+        parent = os.path.dirname(parent)
+    elif name not in (_MANIFEST, _SUMMARY):
+        return False
+    return os.path.exists(os.path.join(parent, _MANIFEST))
+
+
+def read_batch(path: FilePath, **ranking: Any) -> Batch:
+    """Reopen a batch folder, finished or not. Options such as `criterion="aic"` rank its saved fits anew."""
+    folder = Folder(path)
+    if not (manifest := folder.manifest()):
+        raise InputError(f"{label_of(path)}: this is not a folder that `phylosel batch` wrote: it has no {_MANIFEST}.")
+    batch = folder.read(manifest, {})
+    if not ranking:
+        return batch
+    options = replace(batch.options, **ranking)
+    return replace(batch, options=options, rows=tuple(_reranked(folder, row, ranking) for row in batch.rows))
+
+
+def _reranked(folder: Folder, row: Row, ranking: dict[str, Any]) -> Row:
+    from phylosel.ranking.selection import rerank
+    from phylosel.report.json import read_result
+
+    if row.status != "ok":
+        return row
+    try:
+        new = row_of(row.locus, rerank(read_result(folder.store.path(row.locus)), **ranking))
+    except InputError as error:
+        new = failed_row(row.locus, str(error))
+    return structs.replace(new, input=row.input)

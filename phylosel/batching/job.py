@@ -1,0 +1,123 @@
+"""The work on one locus. All that it needs travels with it, so a worker needs no shared file system."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from phylosel.batching.summary import Row, row_of
+from phylosel.data.alphabet import ALPHABETS
+from phylosel.errors import InputError, OptionError, PhyloselError
+from phylosel.formats.alignment import FORMATS, parse_alignment
+from phylosel.formats.newick import read_named_tree
+from phylosel.formats.text import read_bytes
+from phylosel.models.candidates import Candidates
+from phylosel.models.proteins import is_matrix_file
+from phylosel.models.spelling import split_list
+from phylosel.options import TREE_METHODS, Options
+from phylosel.version import __version__
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All but the alignment that decides a result."""
+
+    options: Options
+    files: dict[str, bytes]  # the tree and matrix files that the options name
+    version: str = __version__
+
+    @classmethod
+    def of(cls, options: Options) -> "Settings":
+        files: dict[str, bytes] = {}
+
+        def load(path: str) -> str:
+            files[path] = read_bytes(path)
+            return path
+
+        def is_tree_file(tree: str) -> bool:
+            return tree == "-" or os.path.exists(tree)
+
+        return cls(_with_paths(replace(options, threads=None), is_tree_file, is_matrix_file, load), files)
+
+    def key(self, input_digest: str) -> str:
+        return hashlib.sha256(self._digest + input_digest.encode()).hexdigest()
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return hashlib.sha256(ascii((self.version, self.options, self.files)).encode()).digest()
+
+    def check(self) -> dict[str, Candidates]:
+        """The models per data type. Options under which every locus would fail are refused before any work."""
+        options = self.options
+        if options.format not in FORMATS:
+            raise OptionError(f"Unknown format {options.format!r}. Choose from {', '.join(FORMATS)}.")
+        if options.tree not in TREE_METHODS:
+            with self.unpacked() as local:
+                read_named_tree(local.tree)
+        models, errors = {}, []
+        for name, alphabet in ALPHABETS.items():
+            if options.datatype in ("auto", name):
+                try:
+                    models[name] = options.candidates(alphabet)
+                except OptionError as error:
+                    errors.append(error)
+        if not models:
+            raise errors[0]
+        return models
+
+    @contextmanager
+    def unpacked(self) -> Iterator[Options]:
+        """The options, naming copies of their files on this machine. A matrix is called after its file."""
+        if not self.files:
+            yield self.options
+            return
+        with tempfile.TemporaryDirectory(prefix="phylosel-") as folder:
+            copies = {path: Path(folder, str(number), Path(path).name) for number, path in enumerate(self.files)}
+            for path, copy in copies.items():
+                copy.parent.mkdir()
+                copy.write_bytes(self.files[path])
+            try:
+                yield _with_paths(
+                    self.options, copies.__contains__, copies.__contains__, lambda path: str(copies[path])
+                )
+            except PhyloselError as error:
+                message = str(error)
+                for path, copy in copies.items():
+                    message = message.replace(str(copy), path)
+                raise type(error)(message) from None
+
+
+def select_locus(name: str, label: str, data: bytes, settings: Settings, threads: int) -> tuple[Row, bytes]:
+    """What a worker runs: the locus's row and its JSON."""
+    from phylosel.report.json import to_json
+    from phylosel.search.pipeline import run_selection  # only workers load numba
+
+    if settings.version != __version__:
+        raise InputError(f"The worker has phylosel {__version__} and the batch {settings.version}. Install the same.")
+    with settings.unpacked() as options:
+        alignment = parse_alignment(data, label, format=options.format, datatype=options.datatype, dots=options.dots)
+        selection = run_selection(alignment, replace(options, threads=threads))
+    if settings.files:
+        selection = replace(selection, run=replace(selection.run, options=replace(settings.options, threads=threads)))
+    return row_of(name, selection), to_json(selection)
+
+
+def _with_paths(
+    options: Options, is_tree: Callable[[str], bool], is_matrix: Callable[[str], bool], change: Callable[[str], str]
+) -> Options:
+    """The options with each path in them changed. A model may start with a path, as in my.dat+G4."""
+
+    def in_list(text: str | None, separator: str) -> str | None:
+        parts = [item.partition(separator) for item in split_list(text)] if text else []
+        if not any(is_matrix(head.strip()) for head, _, _ in parts):
+            return text
+        return ",".join(
+            (change(head.strip()) if is_matrix(head.strip()) else head) + sep + rest for head, sep, rest in parts
+        )
+
+    tree = change(options.tree) if options.tree not in TREE_METHODS and is_tree(options.tree) else options.tree
+    return replace(options, tree=tree, matrices=in_list(options.matrices, ","), models=in_list(options.models, "+"))

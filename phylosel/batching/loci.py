@@ -1,0 +1,87 @@
+"""A quick look at each locus, without parsing it: its hash, and a guess at its cost. Then the split into shards."""
+
+import hashlib
+import heapq
+import math
+import os
+import re
+import string
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from phylosel.errors import InputError, OptionError
+from phylosel.formats.text import decode, label_of, read_bytes
+
+_SAMPLE = 20_000  # characters
+_DECLARED_TAXA = re.compile(r"\A\s*(\d{1,6})\s|ntax\s*=\s*(\d{1,6})", re.I)  # in PHYLIP and NEXUS
+_NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_letters.encode()))
+_NUCLEOTIDE_SHARE = 0.6  # of the letters, names included. In proteins it is a third.
+_FIXED_CELLS = 5000  # what any locus costs, as the cells that would take as long
+_PROTEIN_COST = 50  # per cell, against DNA
+
+
+@dataclass(frozen=True, slots=True)
+class Locus:
+    name: str
+    path: str
+    digest: str = ""  # of the file's bytes; empty if they could not be read
+    taxa: int = 3
+    sites: int = 1
+    datatype: str = "dna"
+
+    @property
+    def cost(self) -> int:
+        return (_FIXED_CELLS + self.taxa * self.sites) * (_PROTEIN_COST if self.datatype == "protein" else 1)
+
+
+def survey(name: str, path: str, datatype: str) -> Locus:
+    """The guesses only order and place the work. What is wrong with a file is reported when its turn comes."""
+    digest = ""
+    with suppress(InputError, MemoryError):
+        data, digest = read_locus(path)
+        text = decode(data)
+        declared = _DECLARED_TAXA.search(text, 0, 1000)
+        taxa = int(declared[1] or declared[2]) if declared else text.count(">") or math.isqrt(len(text)) // 4
+        taxa = max(3, min(taxa, len(text) // 4))
+        return Locus(
+            name, path, digest, taxa, len(text) // taxa, _guess_datatype(text) if datatype == "auto" else datatype
+        )
+    return Locus(name, path, digest)
+
+
+def read_locus(path: str) -> tuple[bytes, str]:
+    """The file's bytes and their hash."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"{label_of(path)}: this is a pipe or a device. A batch needs files that it can read twice.")
+    data = read_bytes(path)
+    return data, hashlib.sha256(data).hexdigest()
+
+
+def _guess_datatype(text: str) -> str:
+    middle = max(0, len(text) - _SAMPLE) // 2
+    letters = text[middle : middle + _SAMPLE].encode().translate(None, _NOT_LETTERS)
+    others = letters.translate(None, b"ACGTUNacgtun")
+    return "dna" if len(others) <= (1 - _NUCLEOTIDE_SHARE) * len(letters) else "protein"
+
+
+def largest_first(loci: Iterable[Locus]) -> list[Locus]:
+    return sorted(loci, key=lambda locus: (-locus.cost, locus.name))
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", str(text).strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise OptionError(f"--shard must be I/N with I from 1 to N, such as 3/10, not {text!r}.")
+    return int(match[1]), int(match[2])
+
+
+def shard_of(loci: list[Locus], index: int, shards: int) -> list[Locus]:
+    """Largest first, each locus goes to the shard with the least work so far. Every shard works out the same split."""
+    loads, own = [(0, number) for number in range(1, min(shards, len(loci)) + 1)], []
+    for locus in largest_first(loci):
+        load, number = loads[0]
+        heapq.heapreplace(loads, (load + locus.cost, number))
+        if number == index:
+            own.append(locus)
+    return own

@@ -1,0 +1,87 @@
+"""A batch on one screen, or on one page."""
+
+from collections import Counter
+from statistics import median_high
+from typing import NamedTuple
+
+from phylosel.batching.summary import Batch, Row
+from phylosel.report import wording
+from phylosel.report.terminal import columns
+from phylosel.results import LABELS
+
+_TOP = 15
+_BAR = 30
+_LISTED = 10
+# Each class's title and upper limit
+_WEIGHTS = {"under 0.25": 0.25, "0.25 to 0.5": 0.5, "0.5 to 0.75": 0.75, "0.75 to 0.95": 0.95, "0.95 or more": 2}
+
+
+class Spread(NamedTuple):
+    title: str
+    loci: int
+    least: float
+    median: float
+    most: float
+
+
+def to_text(batch: Batch) -> str:
+    wins, total = _top(batch.wins()), len(batch.ok)
+    lines = [f"{batch.folder}: {_state(batch)}"]
+    if wins:
+        most = max(count for _, count in wins)
+        table = [(name, f"{n:,}", f"{n / total:.1%}", "#" * round(_BAR * n / most)) for name, n in wins]
+        lines += ["", *columns([(f"Best by {LABELS[batch.options.criterion]}", "Loci", "Share", ""), *table], "<>><")]
+    if warned := sum(bool(row.warnings) for row in batch.rows):
+        lines += ["", f"{_loci(warned)} with warnings: see the column `warnings` of the summary."]
+    if failed := batch.failed:
+        lines += ["", "Failed:", *(f"  {row.locus}: {row.message}" for row in failed[:_LISTED])]
+        lines += [f"  and {len(failed) - _LISTED:,} more"] * (len(failed) > _LISTED)
+    return "\n".join(lines) + "\n"
+
+
+def to_html(batch: Batch) -> bytes:
+    from phylosel.report.html import render
+
+    ok = batch.ok
+    rates = Counter(sorted(_rate_model(row) for row in ok))
+    weights = Counter(next(title for title, limit in _WEIGHTS.items() if (row.weight or 0) < limit) for row in ok)
+    agreement = {
+        label: sum(getattr(row, f"best_{method}") == row.model for row in ok) for method, label in LABELS.items()
+    }
+    del agreement[LABELS[batch.options.criterion]]
+    return render(
+        "batch.html",
+        batch=batch,
+        version=batch.version,
+        state=_state(batch),
+        wins=_top(batch.wins()),
+        rates=rates.most_common(),
+        weights=[(title, weights[title]) for title in reversed(_WEIGHTS)],
+        agreement=list(agreement.items()),
+        spreads=_spreads(ok),
+    )
+
+
+def _loci(count: int) -> str:
+    return f"{count:,} {'locus' if count == 1 else 'loci'}"
+
+
+def _state(batch: Batch) -> str:
+    counts = {"ok": len(batch.ok), "failed": len(batch.failed), "not done yet": len(batch.pending)}
+    return f"{_loci(sum(counts.values()))}, " + ", ".join(f"{n:,} {state}" for state, n in counts.items() if n)
+
+
+def _top(wins: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    rest = wins[_TOP:]
+    return [*wins[:_TOP], (wording.count(len(rest), "other"), sum(n for _, n in rest))] if len(rest) > 1 else wins
+
+
+def _rate_model(row: Row) -> str:
+    parts = (row.model or "").split("+")[1:]
+    return "".join(f"+{part}" for part in parts if part[0] in "IGR") or "equal rates"
+
+
+def _spreads(rows: list[Row]) -> list[Spread]:
+    fields = {"Taxa": "taxa", "Sites": "sites", "Tree length": "tree_length", "alpha": "alpha", "pinv": "pinv"}
+    found = {title: [x for row in rows if (x := getattr(row, field)) is not None] for title, field in fields.items()}
+    return [Spread(title, len(xs), min(xs), median_high(xs), max(xs)) for title, xs in found.items() if xs]

@@ -1,0 +1,61 @@
+"""What a batch will do, worked out before anything is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from phylosel.batching.folder import FORMAT, Entry, Folder, Manifest
+from phylosel.batching.inputs import find_files, name_files
+from phylosel.batching.job import Settings
+from phylosel.batching.loci import Locus, survey
+from phylosel.data.alphabet import ALPHABETS
+from phylosel.formats.text import FilePath, label_of
+from phylosel.models.candidates import Candidates
+from phylosel.options import Options
+from phylosel.resources import memory_needed
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Folder
+    settings: Settings
+    loci: list[Locus]  # of all shards
+    models: dict[str, Candidates]  # per data type
+    owners: dict[str, str]
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        entries = {locus.name: Entry(label_of(locus.path), self.settings.key(locus.digest)) for locus in self.loci}
+        options = self.settings.options
+        texts = {name: label_of(text) for name in ("tree", "matrices", "models") if (text := getattr(options, name))}
+        return Manifest(FORMAT, self.settings.version, replace(options, **texts), entries, self.owners)  # type: ignore[arg-type]
+
+    def key(self, locus: Locus) -> str:
+        return self.manifest.loci[locus.name].key
+
+    def is_finished(self, locus: Locus) -> bool:
+        row = self.folder.store.get(locus.name, self.key(locus))
+        return row is not None and row.status == "ok"
+
+    def memory(self, locus: Locus, threads: int) -> int:
+        datatype = locus.datatype if locus.datatype in self.models else next(iter(self.models))
+        models = self.models[datatype].models
+        shape = (locus.taxa, locus.sites, locus.sites, ALPHABETS[datatype].size)
+        return memory_needed(*shape, max(model.rates.categories for model in models), len(models), threads)
+
+    def threads(self, locus: Locus, total_cost: int, cpus: int, memory: float) -> int:
+        """Usually one. A locus that is a large share of the work, or of the memory, gets that share of the CPUs."""
+        share = max(locus.cost / total_cost, self.memory(locus, 1) / max(memory, 1))
+        threads = max(1, min(cpus, int(share * cpus)))
+        while threads > 1 and self.memory(locus, threads) > memory:
+            threads -= 1
+        return threads
+
+
+def make_plan(inputs: Sequence[FilePath], lists: Sequence[FilePath], out: FilePath, options: Options) -> Plan:
+    settings, folder = Settings.of(options), Folder(out)
+    models = settings.check()
+    files = find_files(inputs, lists, settings.files)
+    names, owners = name_files(files, folder.path, folder.owners())
+    loci = [survey(names[file], given, options.datatype) for file, given in files.items()]
+    return Plan(folder, settings, loci, models, owners)

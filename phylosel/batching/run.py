@@ -1,0 +1,135 @@
+"""`batch`: plan, run what is missing, failed or changed, and merge the summary."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from phylosel import resources
+from phylosel.batching.job import select_locus
+from phylosel.batching.loci import Locus, parse_shard, read_locus, shard_of
+from phylosel.batching.plan import Plan, make_plan
+from phylosel.batching.summary import Batch, Row, failed_row
+from phylosel.errors import InputError, OptionError
+from phylosel.formats.text import FilePath, label_of
+from phylosel.options import Options
+from phylosel.running.cluster import DaskCluster
+from phylosel.running.pool import LocalPool
+from phylosel.running.tasks import Engine, Failure, Task, run_tasks
+
+Paths = FilePath | Iterable[FilePath]
+Progress = Callable[[int, int, float], None]  # loci done, of how many, and their share of the estimated work
+
+
+def batch(
+    inputs: Paths = (),
+    *,
+    out: FilePath,
+    lists: Paths = (),
+    shard: str = "1/1",
+    workers: int | None = None,
+    dask: FilePath | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Batch:
+    """Run `select` on many loci, and keep the results in the folder `out`. Finished loci are not done again.
+
+    `inputs` are files, folders and glob patterns, and `lists` are files that list them. `options` are those of
+    `select`; `threads` counts the CPUs of all workers together. A locus that fails becomes a row, not an exception.
+    """
+    checked, (index, shards) = Options(**options), parse_shard(shard)
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
+        raise OptionError(f"--workers must be a whole number from 1 up, not {workers!r}.")
+    if dask and (workers or checked.threads):
+        raise OptionError(
+            "--dask uses the cluster's workers as they are, so --workers and --threads cannot go with it."
+        )
+    plan = make_plan(_paths(inputs), _paths(lists), out, checked)
+    missing = [locus for locus in shard_of(plan.loci, index, shards) if not plan.is_finished(locus)]
+    cpus, warnings = _cpus(checked.threads)
+    memory = resources.available_memory()
+    with DaskCluster(os.fspath(dask)) if dask and missing else LocalPool(cpus, memory, workers) as engine:
+        plan.folder.begin(plan.manifest)
+        run = _Run(plan, missing, progress)
+        try:
+            run.work(engine, 1 if dask else cpus, memory)
+        except BaseException:
+            with suppress(InputError):  # the first cause matters more
+                plan.folder.merge(plan.manifest, run.unsaved)
+            raise
+    merged = plan.folder.merge(plan.manifest, run.unsaved)
+    return replace(merged, ran=frozenset(locus.name for locus in missing), warnings=(*warnings, *_left_out(plan)))
+
+
+class _Run:
+    def __init__(self, plan: Plan, loci: list[Locus], progress: Progress | None) -> None:
+        self._plan, self._loci, self._progress = plan, {locus.name: locus for locus in loci}, progress
+        self._total_cost = sum(locus.cost for locus in loci)
+        self._done = self._done_cost = 0
+        self.unsaved: dict[str, Row] = {}  # failures that could not be written down
+
+    def work(self, engine: Engine, cpus: int, memory: float) -> None:
+        if self._loci:
+            self._plan.folder.withdraw(self._loci)
+            self._report()
+        for task, outcome in run_tasks(engine, self._tasks(cpus, memory)):
+            self._finish(self._loci[task.name], outcome)
+
+    def _tasks(self, cpus: int, memory: float) -> Iterator[Task]:
+        plan = self._plan
+        for locus in self._loci.values():
+            label = label_of(locus.path)
+            try:
+                data, digest = read_locus(locus.path)
+                if digest != locus.digest:
+                    raise InputError(f"{label}: the file changed while the batch was running. Run it again.")
+            except InputError as error:
+                self._finish(locus, Failure(str(error)))
+                continue
+            threads = plan.threads(locus, self._total_cost, cpus, memory)
+            call = partial(select_locus, locus.name, label, data, plan.settings, threads)
+            yield Task(locus.name, call, threads, plan.memory(locus, threads))
+
+    def _finish(self, locus: Locus, outcome: tuple[Row, bytes] | Failure) -> None:
+        save = partial(self._plan.folder.save, self._plan.key(locus))
+        if not isinstance(outcome, Failure):
+            try:
+                save(*outcome)
+            except InputError as error:
+                outcome = Failure(str(error))
+        if isinstance(outcome, Failure):
+            row = failed_row(locus.name, outcome.reason)
+            try:
+                save(row)
+            except InputError:
+                self.unsaved[locus.name] = row
+        self._done += 1
+        self._done_cost += locus.cost
+        self._report()
+
+    def _report(self) -> None:
+        if self._progress:
+            self._progress(self._done, len(self._loci), self._done_cost / self._total_cost)
+
+
+def _paths(paths: Paths) -> list[FilePath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def _cpus(asked: int | None) -> tuple[int, list[str]]:
+    origin, granted = min(resources.cpu_limits().items(), key=lambda limit: limit[1])
+    if asked and asked > granted:
+        return granted, [f"--threads {asked} is more than {origin} grants, so the batch used {granted}."]
+    return asked or granted, []
+
+
+def _left_out(plan: Plan) -> list[str]:
+    others = plan.owners.keys() - plan.manifest.loci.keys()
+    if kept := sum(os.path.exists(plan.folder.store.path(name)) for name in others):
+        return [
+            f"The summary leaves out {kept} of the results in the folder, whose inputs were not given this time. "
+            "Give them too to have them listed; they will not be fitted again unless something has changed."
+        ]
+    return []

@@ -1,0 +1,69 @@
+"""A SLURM script that runs a batch as a job array."""
+
+import math
+import os
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+
+from phylosel.batching.inputs import LOG_FILES
+from phylosel.batching.plan import Plan
+from phylosel.errors import OptionError
+
+_MARGIN = 1.5
+_COMPILER_BYTES = 300e6  # what a worker needs besides, the first time on each kind of CPU
+_PATTERNS = {
+    "time": (r"(\d+-)?\d+(:\d+){0,2}", "a time limit such as 30, 4:00:00 or 1-12"),
+    "mem": (r"(?i)\d+([KMGT]B?)?", "an amount such as 500M or 8G"),
+    "directive": (r"-[^\x00-\x1f]+", "one of sbatch's options on one line, such as --partition=short"),
+}
+
+
+def array_script(
+    plan: Plan,
+    arguments: Sequence[str],
+    *,
+    shards: int,
+    cpus: int,
+    time: str,
+    mem: str | None,
+    directives: Sequence[str],
+) -> str:
+    """`arguments` are those of `phylosel batch`. The script names this Python, so the job needs no activation."""
+    shards = min(shards, len(plan.loci))
+    lines = [
+        "--job-name=phylosel",
+        f"--array=1-{shards}",
+        "--ntasks=1",
+        f"--cpus-per-task={cpus}",
+        f"--mem={_checked('mem', mem or _memory(plan, cpus))}",
+        f"--time={_checked('time', time)}",
+        f"--output={LOG_FILES.format(job='%A', shard='%a')}",
+        *(_checked("directive", directive) for directive in directives),
+    ]
+    header = "\n".join(f"#SBATCH {line}" for line in lines)
+    return f"""#!/bin/bash
+{header}
+
+# Submit this with sbatch. Submit it again to finish whatever is missing, failed or changed.
+set -eu
+cd {shlex.quote(os.getcwd())}
+exec {shlex.quote(sys.executable)} -P -m phylosel batch --shard "$SLURM_ARRAY_TASK_ID/{shards}" \\
+    {shlex.join(arguments)}
+"""
+
+
+def _memory(plan: Plan, cpus: int) -> str:
+    """Enough for the largest locus on all CPUs, and for a typical one on each. The batch keeps within it."""
+    needs = sorted(plan.memory(locus, 1) for locus in plan.loci)
+    largest = max(plan.memory(locus, cpus) for locus in plan.loci)
+    total = _MARGIN * max(largest, cpus * needs[len(needs) // 2]) + cpus * _COMPILER_BYTES
+    return f"{math.ceil(total / 2**30)}G"
+
+
+def _checked(option: str, value: str) -> str:
+    pattern, expected = _PATTERNS[option]
+    if not re.fullmatch(pattern, value):
+        raise OptionError(f"--{option} must be {expected}, not {value!r}.")
+    return value

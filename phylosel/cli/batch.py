@@ -1,0 +1,103 @@
+"""`phylosel batch`"""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from phylosel.cli.options import PATH, combine, input_files, select_options
+from phylosel.cli.outputs import Outputs
+from phylosel.cli.process import printable, warn
+from phylosel.errors import OptionError
+
+batch_options = combine(
+    click.argument("inputs", nargs=-1, type=PATH, metavar="INPUT..."),
+    click.option("--out", required=True, type=PATH, metavar="DIR", help="The folder for the results."),
+    click.option("--list", "lists", multiple=True, type=PATH, help="A file that lists inputs, one per line."),
+)
+
+
+@click.command("batch")
+@batch_options
+@click.option("--shard", default="1/1", metavar="I/N", help="Do the Ith of N parts of equal cost; I starts at 1.")
+@click.option("--workers", type=int, help="At most this many loci at once.  [default: one per CPU]")
+@click.option("--dask", metavar="ADDRESS|FILE", help="Run on the Dask cluster with this scheduler or scheduler file.")
+@select_options
+def command(**options: Any) -> None:
+    """Run `select` on many loci. An INPUT is an alignment, a folder of them or a quoted pattern.
+
+    DIR gets summary.tsv and loci/LOCUS.json. The same command again does only what is missing, failed or changed.
+    --threads counts the CPUs of all workers together.
+    """
+    from phylosel.batching.overview import to_text
+    from phylosel.batching.run import batch
+
+    with _stopped_by_scheduler(), _progress_bar() as progress:
+        result = batch(progress=progress, **options)
+    for warning in result.warnings:
+        warn(warning)
+    summary = os.path.join(result.folder, "summary.tsv")
+    click.echo(printable(f"{to_text(result)}\nLoci worked on in this run: {len(result.ran):,}. Summary: {summary}"))
+    if any(row.locus in result.ran for row in result.failed):  # another shard answers for its own
+        raise click.ClickException(printable(f"Not every locus succeeded. {summary} gives the reasons."))
+
+
+def report_folder(path: str, outputs: Outputs, ranking: dict[str, Any]) -> None:
+    """`phylosel report` for a batch folder."""
+    from phylosel.batching.folder import Folder, read_batch
+    from phylosel.batching.overview import to_html, to_text
+    from phylosel.batching.summary import Batch
+    from phylosel.formats.output import write_atomically
+
+    renderers: dict[str, Callable[[Batch], bytes]] = {"tsv": Batch.to_tsv, "html": to_html}
+    if others := [option for option in (*outputs.paths, *outputs.details) if option not in renderers]:
+        raise OptionError(f"--{others[0]} needs one result, such as {os.path.join(path, 'loci', 'LOCUS.json')}.")
+    batch = read_batch(path, **ranking)
+    outputs.check([*Folder(path).files(), *(row.input for row in batch.rows), *input_files(vars(batch.options))])
+    shown: bytes | str = printable(to_text(batch))
+    for option, target in outputs.paths.items():
+        if target == "-":
+            shown = renderers[option](batch)
+        else:
+            write_atomically(target, renderers[option](batch))
+    click.echo(shown, nl=False)
+
+
+@contextmanager
+def _stopped_by_scheduler() -> Iterator[None]:
+    """SIGTERM ends a batch as Ctrl-C does."""
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the summary short
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo("Stopped. Finished loci are kept, and the same command does the rest.", err=True)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int, float], None] | None]:
+    """The bar and the time left follow the estimated work. A count of loci would mislead: the largest go first."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}]"
+    with tqdm(desc="Reading the inputs", total=1, leave=False, bar_format=layout, miniters=0, smoothing=0.05) as bar:
+
+        def show(done: int, total: int, share: float) -> None:
+            bar.set_description_str(f"{done:,}/{total:,} loci", refresh=not done)
+            bar.update(min(share, 0.9999) - bar.n)  # rounding must not carry it past the end
+
+        yield show
