@@ -9,6 +9,7 @@ import numpy as np
 from phylosel.fitting import climb_kernel as ck
 from phylosel.fitting.coordinates import Coordinates, shape_decay
 from phylosel.fitting.objective_kernel import EXCHANGE, FREE, FREQUENCIES, PINV, SCALE, SHAPE, Objective, ascend
+from phylosel.likelihood.markov_kernel import eigensystem
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import Workspace
 from phylosel.models.model import Model, Rates
@@ -83,6 +84,11 @@ class Fitter:
         climb.vectors[ck.TRIAL] = point
         ascend(objective, climb._replace(status=status, leaders=np.arange(len(point))), 1)
         return float(status[ck.VALUE]), climb.vectors[ck.GRADIENT].copy()
+
+    def eigensystem(self, model: Model, point: Floats) -> tuple[Floats, Floats]:
+        """Of the rate matrix at `point`: the eigenvalues, and U and V transposed."""
+        self.evaluate(model, point)
+        return eigensystem(self._prepared[model.rates][0].markov)
 
     def guess_curvature(self, model: Model, point: Floats) -> Curvature:
         """A diagonal from the sampling variance of counts: of sites, and of the substitutions that `point` implies."""

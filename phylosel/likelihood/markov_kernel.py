@@ -56,6 +56,11 @@ def decompose(markov: Markov, frequencies: Floats, reversal: Floats) -> None:
             m[_INVERSE_GAP, k, i] = 0.0 if equal else 1.0 / gap
 
 
+def eigensystem(markov: Markov) -> tuple[Floats, Floats]:
+    """Copies of what `decompose` found: the eigenvalues, and U and V transposed."""
+    return markov.values.copy(), markov.matrices[[_U_T, _V_T]]
+
+
 @subroutine
 def _diagonalise(a: Floats, vectors: Floats) -> None:
     """Rotate the symmetric `a` until it is diagonal, and the rows of `vectors` with it."""

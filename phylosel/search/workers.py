@@ -48,11 +48,12 @@ class Workers:
 
         def run() -> Result:
             if not hasattr(self._local, "fitter"):
-                self._local.fitter = Fitter(self.coordinates, self._categories, self._check)
+                self._local.fitter = Fitter(self.coordinates, self._categories, self.check)
             return task(self._local.fitter, *args)
 
         return self._pool.submit(run) if self._pool else _Deferred(run)
 
-    def _check(self) -> None:
+    def check(self) -> None:
+        """Raise in a task whose result is no longer wanted."""
         if self._closed:
             raise CancelledError
