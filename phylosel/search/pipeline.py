@@ -40,14 +40,14 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
         tree = starting_tree(alignment, options)
     with _timed("fitting", timings):
         patterns = compress(alignment, tree.tips)
-        fits = fit_candidates(
-            patterns,
-            tree,
-            models,
-            score=partial(_growth_score, options.criterion, alignment.sites),
-            threads=threads,
-            progress=partial(report, "Fitting models"),
-        )
+        score, fitting = partial(_growth_score, options.criterion, alignment.sites), partial(report, "Fitting models")
+        fits = fit_candidates(patterns, tree, models, score=score, threads=threads, progress=fitting)
+    if options.tree == "ml-each":
+        from phylosel.search.tree_pool import own_trees
+
+        with _timed("own_trees", timings):
+            searching = partial(report, "Searching each model's tree")
+            fits = own_trees(alignment, patterns, tree, fits, score=score, threads=threads, progress=searching)
     info = AlignmentInfo(
         alignment.taxa, alignment.sites, patterns.count, alignment.alphabet.name, alignment.names, alignment.source
     )
@@ -86,8 +86,13 @@ def starting_tree(alignment: Alignment, options: Options) -> Tree:
         from phylosel.trees.bionj import bionj_tree
 
         return bionj_tree(alignment)
-    if options.tree in ("parsimony", "ml", "ml-each"):
+    if options.tree == "parsimony":
         return parsimony_tree(alignment, options.seed)
+    if options.tree in ("ml", "ml-each"):
+        from phylosel.search.topology import ml_tree
+
+        ascertainment = candidates_for(alignment, options).ascertainment
+        return ml_tree(alignment, parsimony_tree(alignment, options.seed), ascertainment)
     return read_tree(options.tree, alignment.names).canonical(alignment.content_ranks())
 
 
