@@ -38,10 +38,17 @@ class Plan:
         return row is not None and row.status == "ok"
 
     def memory(self, locus: Locus, threads: int) -> int:
-        datatype = locus.datatype if locus.datatype in self.models else next(iter(self.models))
-        models = self.models[datatype].models
-        shape = (locus.taxa, locus.sites, locus.sites, ALPHABETS[datatype].size)
-        return memory_needed(*shape, max(model.rates.categories for model in models), len(models), threads)
+        """On the safe side: every site counts as a pattern."""
+        shape = self._shapes.get(locus.datatype) or next(iter(self._shapes.values()))
+        return memory_needed(locus.taxa, locus.sites, locus.sites, *shape, threads)
+
+    @cached_property
+    def _shapes(self) -> dict[str, tuple[int, int, int]]:
+        """States, rate categories and models, per data type."""
+        return {
+            name: (ALPHABETS[name].size, max(model.rates.categories for model in found.models), len(found.models))
+            for name, found in self.models.items()
+        }
 
     def threads(self, locus: Locus, total_cost: int, cpus: int, memory: float) -> int:
         """Usually one. A locus that is a large share of the work, or of the memory, gets that share of the CPUs."""
