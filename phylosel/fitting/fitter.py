@@ -40,9 +40,13 @@ class Optimum:
 class Fitter:
     def __init__(self, coordinates: Coordinates, categories: int, check: Callable[[], None] = lambda: None) -> None:
         """`check` is called now and then during a climb, and may raise to abandon it."""
-        self.coordinates, self._check = coordinates, check
+        self.coordinates, self.check = coordinates, check
         self._workspace = Workspace(coordinates.table, categories)
         self._prepared: dict[Rates, tuple[Objective, ck.Climb]] = {}
+
+    def on(self, coordinates: Coordinates) -> "Fitter":
+        """A fitter for other data that answers to the same `check`."""
+        return Fitter(coordinates, 1, self.check)
 
     def maximise(
         self, model: Model, start: Floats, curvature: Curvature | None, tolerance: float = TOLERANCE
@@ -61,7 +65,7 @@ class Fitter:
         ck.begin(climb)
         work = self.coordinates.table.size * model.rates.categories * 3 * len(objective.lanes) ** 2
         while not ascend(objective, climb, math.ceil(_WORK_PER_CALL / work)):
-            self._check()
+            self.check()
         self._climb = climb
         point, evaluations = vectors[ck.POINT].copy(), int(status[ck.EVALUATIONS])
         lnl = float(status[ck.VALUE])
