@@ -19,6 +19,7 @@ COMMANDS = {
     "report": "Print or convert a saved result.",
     "export": "Give the selected model to the next program.",
     "convert": "Write an alignment in a form that other programs read.",
+    "simulate": "Simulate an alignment under a model or a saved result.",
     "jmodeltest": "Run `select` with jModelTest 2's flags.",
 }
 

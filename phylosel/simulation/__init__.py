@@ -1,18 +1,28 @@
 """Simulated alignments, under any model that can be fitted."""
 
+import numbers
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.tree import Tree
+from phylosel.errors import InputError, OptionError
+from phylosel.formats.alignment import AlignmentSource, read_alignment
 from phylosel.formats.fasta import write_fasta
-from phylosel.formats.newick import read_named_tree, write_newick
+from phylosel.formats.limits import MAX_CELLS, MAX_TAXA
+from phylosel.formats.newick import read_named_tree, read_tree, write_newick
 from phylosel.formats.text import FilePath
+from phylosel.models.spelling import parse_model
 from phylosel.models.values import parse_model_values
+from phylosel.report.json import read_result
+from phylosel.results import Fit, Selection
 from phylosel.simulation.evolution import evolve
 from phylosel.simulation.process import Process
 from phylosel.simulation.trees import random_tree
+
+_TAXA, _SITES, _DEPTH, _MAX_DEPTH = 12, 1000, 0.2, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,18 +47,93 @@ class Simulation:
 
 
 def simulate(
-    model: str, *, tree: FilePath | None = None, taxa: int = 12, sites: int = 1000, depth: float = 0.2, seed: int = 1
+    model: str | None = None,
+    *,
+    result: Selection | FilePath | None = None,
+    tree: FilePath | None = None,
+    taxa: int | None = None,
+    depth: float | None = None,
+    sites: int | None = None,
+    gaps: AlignmentSource | None = None,
+    seed: int = 1,
 ) -> Simulation:
     """Evolve sequences under a model such as `HKY{4}+F{.3,.2,.2,.3}+G4{.5}`; values left out are typical ones.
 
-    `tree` is a Newick file or text. Without it the tree is random, with `taxa` tips that lie on average `depth`
-    substitutions per site from the root.
+    `tree` is a Newick file or text. Without it the tree is random, with `taxa` tips (12) that lie on average `depth`
+    (0.2) substitutions per site from the root. A `result`, in memory or saved, gives the estimates, the tree and the
+    number of sites of its winner, or of the fit that `model` names. `gaps` is an alignment whose names, length and
+    missing cells are copied. Otherwise there are 1,000 `sites`.
     """
-    random = np.random.default_rng(seed)
-    process = Process.of_values(parse_model_values(model))
-    if tree is None:
-        shape, names = random_tree(taxa, depth, random), tuple(f"t{taxon + 1}" for taxon in range(taxa))
+    random = np.random.default_rng(_whole("seed", seed, 0, 2**63 - 1))
+    template = None if gaps is None else read_alignment(gaps)
+    names, warnings = template.names if template else None, list[str]()
+    if result is not None:
+        selection = result if isinstance(result, Selection) else read_result(result)
+        fit = _saved_fit(selection, model)
+        process, usual_sites = Process.of_fit(fit), selection.alignment.sites
+        tree, names = tree or _fitted_newick(selection, fit), names or (None if tree else selection.alignment.names)
+    elif isinstance(model, str):
+        values = parse_model_values(model)
+        process, usual_sites = Process.of_values(values), _SITES
+        warnings += [process.describe(values.missing)] if values.missing else []
     else:
-        shape, names = read_named_tree(tree)
-    codes = evolve(process, shape, sites, random)
-    return Simulation(Alignment(names, codes, process.alphabet, "simulated"), shape, process)
+        raise OptionError("Give a model, as in --model 'HKY{4}+G4{0.5}', or a saved result with --from.")
+    shape, names = _random(names, taxa, depth, random) if tree is None else _given(tree, names, taxa, depth)
+    sites = _sites(sites, usual_sites, template, len(names))
+    missing = template.codes == template.alphabet.missing if template else None
+    codes = evolve(process, shape, sites, random, missing=missing)
+    return Simulation(Alignment(names, codes, process.alphabet, "simulated", tuple(warnings)), shape, process)
+
+
+Names = tuple[str, ...]
+
+
+def _saved_fit(selection: Selection, name: str | None) -> Fit:
+    fits = {fit.name: fit for fit in selection.models}
+    if name is not None and name not in fits:
+        name = parse_model(name).name
+        if name not in fits:
+            raise OptionError(f"The result has no fit of {name}. `phylosel report --tables` lists those that it has.")
+    return fits[name or selection.winner.name]
+
+
+def _fitted_newick(selection: Selection, fit: Fit) -> str:
+    shape, names = read_named_tree(fit.tree or selection.tree)
+    return write_newick(shape.with_lengths(fit.branch_lengths), names)
+
+
+def _random(names: Names | None, taxa: Any, depth: Any, random: np.random.Generator) -> tuple[Tree, Names]:
+    if names and taxa not in (None, len(names)):
+        raise OptionError(f"--taxa {taxa} contradicts --gaps, which has {len(names)} sequences. Leave it out.")
+    taxa = _whole("taxa", len(names) if names else _TAXA if taxa is None else taxa, 3, MAX_TAXA)
+    depth = _DEPTH if depth is None else depth
+    if not isinstance(depth, numbers.Real) or not 0 <= float(depth) <= _MAX_DEPTH:
+        raise OptionError(f"--depth must be from 0 to {_MAX_DEPTH} substitutions per site, not {depth!r}.")
+    return random_tree(taxa, float(depth), random), names or tuple(f"t{taxon + 1}" for taxon in range(taxa))
+
+
+def _given(source: FilePath, names: Names | None, taxa: Any, depth: Any) -> tuple[Tree, Names]:
+    if taxa is not None or depth is not None:
+        raise OptionError("--taxa and --depth describe a random tree, so they cannot go with --tree or --from.")
+    tree, names = (read_tree(source, names), names) if names else read_named_tree(source)
+    label = "tree" if "(" in str(source) and ";" in str(source) else source
+    if faulty := np.count_nonzero(~(tree.lengths >= 0)):
+        raise InputError(
+            f"{label}: the length is missing or negative on {faulty} of the {tree.branches} branches. "
+            "Simulation needs each in substitutions per site."
+        )
+    if unfit := [name for name in names if len(name.strip().splitlines()) != 1 or name != name.strip()]:
+        raise InputError(f"{label}: the tip name {unfit[0]!r} cannot stand in a FASTA header. Rename it.")
+    return tree, names
+
+
+def _sites(sites: Any, usual: int, template: Alignment | None, taxa: int) -> int:
+    if template and sites not in (None, template.sites):
+        raise OptionError(f"--sites {sites} contradicts --gaps, which has {template.sites} sites. Leave it out.")
+    return _whole("sites", template.sites if template else usual if sites is None else sites, 1, MAX_CELLS // taxa)
+
+
+def _whole(option: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise OptionError(f"--{option} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)

@@ -1,10 +1,11 @@
 """Evolve sites down a tree, all of them at once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.data.alphabet import Alphabet
 from phylosel.data.tree import Tree
 from phylosel.errors import OptionError
 from phylosel.simulation.process import Floats, Process
@@ -12,7 +13,10 @@ from phylosel.simulation.process import Floats, Process
 Codes = NDArray[np.uint8]
 
 _BLOCK = 1 << 16  # sites that evolve together, few enough to stay in the cache
-_MOST_DRAWS_PER_SITE = 20_000
+_BRANCHES_AT_ONCE = 1024
+_SATURATED = 1e30  # a length that is as good as infinite, and cannot overflow
+_CELLS_PER_TRY = 100_000
+_MOST_FRUITLESS_DRAWS = 2_000_000
 
 
 def evolve(
@@ -28,13 +32,7 @@ def evolve(
 
     `missing` marks the cells to blank. `shifts` gives some branches the substitution matrix of another process.
     """
-    rates, _ = process.site_classes
-    transitions = process.transitions(np.outer(tree.lengths, rates))
-    for branch, other in (shifts or {}).items():
-        transitions[branch] = other.transitions(tree.lengths[branch] * rates)
-    # Per branch and (class, state), the running sum of the chances of changing into each state.
-    transitions *= 1 - np.eye(process.alphabet.size)
-    thresholds = transitions.cumsum(axis=-1).reshape(tree.branches, -1, process.alphabet.size)
+    thresholds = _thresholds(process, tree, shifts or {})
 
     def draw(columns: NDArray[np.intp]) -> Codes:
         codes = np.empty((len(tree.tips), len(columns)), np.uint8)
@@ -45,23 +43,40 @@ def evolve(
         return codes
 
     codes = draw(np.arange(sites))
-    # +ASC records only columns that are seen to vary, so each constant one is drawn again under its own gaps.
-    pending = np.flatnonzero(~_varies(codes, process)) if process.model.rates.ascertainment else np.arange(0)
-    draws = 0
+    if process.model.rates.ascertainment:
+        _redraw_constant(process, codes, draw)
+    return codes
+
+
+def _thresholds(process: Process, tree: Tree, shifts: Mapping[int, Process]) -> Floats:
+    """Per branch and (class, state), the running sum of the chances of changing into each state."""
+    size = process.alphabet.size
+    times = np.outer(np.minimum(tree.lengths, _SATURATED), process.site_classes[0])
+    chances = np.empty((*times.shape, size, size))
+    for start in range(0, tree.branches, _BRANCHES_AT_ONCE):
+        chances[start : start + _BRANCHES_AT_ONCE] = process.transitions(times[start : start + _BRANCHES_AT_ONCE])
+    for branch, other in shifts.items():
+        chances[branch] = other.transitions(times[branch])
+    chances *= 1 - np.eye(size)
+    return chances.cumsum(axis=-1, out=chances).reshape(tree.branches, -1, size)
+
+
+def _redraw_constant(process: Process, codes: Codes, draw: Callable[[NDArray[np.intp]], Codes]) -> None:
+    """+ASC records only columns that are seen to vary, so each constant one is drawn again under its own gaps."""
+    pending, fruitless = np.flatnonzero(~varies(codes, process.alphabet)), 0
     while len(pending):
-        if draws > _MOST_DRAWS_PER_SITE:
+        if fruitless > _MOST_FRUITLESS_DRAWS:
             raise OptionError(
                 f"{process.model.name} needs every column to vary, but column {pending[0] + 1} hardly ever does. "
                 "Use longer branches or fewer gaps."
             )
-        tries = np.tile(pending, max(1, min(_BLOCK // len(pending), draws)))
+        tries = np.tile(pending, max(1, (_CELLS_PER_TRY + fruitless) // len(codes) // len(pending)))
         fresh = draw(tries)
-        varied = np.flatnonzero(_varies(fresh, process))
+        varied = np.flatnonzero(varies(fresh, process.alphabet))
         done, first = np.unique(tries[varied], return_index=True)
         codes[:, done] = fresh[:, varied[first]]
-        draws += len(tries) // len(pending)
         pending = np.setdiff1d(pending, done, assume_unique=True)
-    return codes
+        fruitless = 0 if len(done) else fruitless + len(tries)
 
 
 def _descend(process: Process, tree: Tree, thresholds: Floats, random: np.random.Generator, codes: Codes) -> None:
@@ -89,6 +104,6 @@ def _descend(process: Process, tree: Tree, thresholds: Floats, random: np.random
             states[node] = own
 
 
-def _varies(codes: Codes, process: Process) -> NDArray[np.bool_]:
-    """Missing data has the highest code, so a column varies if it holds a state above its lowest."""
-    return ((codes > codes.min(axis=0)) & (codes != process.alphabet.missing)).any(axis=0)
+def varies(codes: Codes, alphabet: Alphabet) -> NDArray[np.bool_]:
+    """Which columns hold two states, among codes without ambiguities: missing data is then the highest."""
+    return ((codes > codes.min(axis=0)) & (codes != alphabet.missing)).any(axis=0)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phylosel.data.alphabet import DNA, PROTEIN, Alphabet
+from phylosel.errors import OptionError
 from phylosel.models.model import Model
 from phylosel.models.values import ModelValues, Values
 from phylosel.results import Fit
@@ -41,6 +42,10 @@ class Process:
     def of_values(cls, values: ModelValues) -> "Process":
         model, rates = values.model, values.model.rates
         alpha, count = values.alpha or _TYPICAL_ALPHA, rates.categories
+        if not 1e-3 <= alpha <= 1e6:
+            raise OptionError(f"{model.name}: the gamma shape must be from 0.001 to 1e6, not {alpha:g}.")
+        if model.is_dna and not all(1e-9 <= rate <= 1e9 for rate in values.exchangeabilities or ()):
+            raise OptionError(f"{model.name}: each exchangeability must be from 1e-9 to 1e9 times that of GT.")
         return cls(
             model,
             values.exchangeabilities or _typical_exchangeabilities(model.scheme),
@@ -50,6 +55,18 @@ class Process:
             values.category_rates or (_gamma_rates(alpha, count, rates.median) if rates.kind else (1.0,)),
             values.category_weights or (1 / count,) * count,
         )
+
+    def describe(self, missing: tuple[str, ...]) -> str:
+        """The warning that names the values which stood in for `ModelValues.missing`."""
+        used: dict[str, Values] = {
+            "exchangeabilities": self.exchangeabilities,
+            "frequencies": self.frequencies,
+            "pinv": (self.pinv or 0.0,),
+            "alpha": (self.alpha or 0.0,),
+            "category weights and rates": (*self.category_weights, *self.category_rates),
+        }
+        listed = "; ".join(f"{name} {' '.join(f'{value:.3g}' for value in used[name])}" for name in missing)
+        return f"{self.model.name} was given without all of its values, so typical ones stand in: {listed}."
 
     @property
     def alphabet(self) -> Alphabet:
