@@ -11,6 +11,7 @@ from phylosel.fitting import climb_kernel as ck
 from phylosel.fitting.coordinates import Coordinates, shape_decay
 from phylosel.fitting.curvature import Curvature, guess_curvature, measure_curvature
 from phylosel.fitting.objective_kernel import FREE, PINV, Objective, ascend, evaluate
+from phylosel.likelihood.markov_kernel import eigensystem
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import Workspace
 from phylosel.models.model import Model, Rates
@@ -35,12 +36,16 @@ class Optimum:
 class Fitter:
     def __init__(self, coordinates: Coordinates, categories: int, check: Callable[[], None] = lambda: None) -> None:
         """`check` is called now and then during a climb, and may raise to abandon it."""
-        self.coordinates, self._check = coordinates, check
+        self.coordinates, self.check = coordinates, check
         self._workspace = Workspace(coordinates.table, categories)
         self._prepared: dict[Rates, tuple[Objective, ck.Climb]] = {}
         table = coordinates.table
         self._evaluations_per_call = _WORK_PER_CALL / (3 * table.size * table.patterns.alphabet.size**2)
         self.evaluations = 0
+
+    def on(self, coordinates: Coordinates) -> "Fitter":
+        """A fitter for other data that answers to the same `check`."""
+        return Fitter(coordinates, 1, self.check)
 
     def maximise(
         self,
@@ -52,7 +57,7 @@ class Fitter:
     ) -> Optimum:
         """Climb from `start`, which `curvature` first moves into the model if it lies outside.
 
-        `held` fixes coordinates at given values. A climb that drags on has the wrong curvature, so it stops to measure it.
+        `held` fixes coordinates at given values. A climb that drags on stops to measure the curvature anew.
         """
         objective, climb = self._load(model)
         self._climb, point = climb, climb.vectors[ck.POINT]
@@ -85,6 +90,11 @@ class Fitter:
         self.evaluations += 1
         return evaluate(objective, np.array(point), gradient), gradient
 
+    def eigensystem(self, model: Model, point: Floats) -> tuple[Floats, Floats]:
+        """Of the rate matrix at `point`: the eigenvalues, and U and V transposed."""
+        self.evaluate(model, point)
+        return eigensystem(self._prepared[model.rates][0].markov)
+
     def guess_curvature(self, model: Model, point: Floats) -> Curvature:
         return guess_curvature(self.coordinates, model, point)
 
@@ -98,7 +108,7 @@ class Fitter:
         per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
         while True:
             done = ascend(objective, climb, min(per_call, limit - int(status[ck.EVALUATIONS])))
-            self._check()
+            self.check()
             if done or status[ck.EVALUATIONS] >= limit:
                 self.evaluations += int(status[ck.EVALUATIONS])
                 return done
@@ -112,7 +122,7 @@ class Fitter:
         gradients = np.empty_like(points)
         for point, gradient in zip(points, gradients, strict=True):
             evaluate(objective, point, gradient)
-            self._check()
+            self.check()
         self.evaluations += len(points)
         return gradients
 

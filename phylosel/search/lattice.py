@@ -50,7 +50,7 @@ class Search:
     def _mend_nesting(self) -> None:
         """Restart each model that lies below one nested in it from that one's estimates, until none does."""
         models = tuple(self.optima)
-        nested = _nesting(models)
+        nested = nesting(models)
         tried: set[tuple[int, Optimum]] = set()
         while True:
             optima = list(self.optima.values())
@@ -113,7 +113,7 @@ def _simpler(model: Model) -> list[Model]:
 
 
 @lru_cache(maxsize=16)
-def _nesting(models: tuple[Model, ...]) -> NDArray[np.bool_]:
+def nesting(models: tuple[Model, ...]) -> NDArray[np.bool_]:
     """[small, large]: whether the first is nested in the second. Base and rate model nest independently."""
 
     def among(parts: list[Model]) -> NDArray[np.bool_]:

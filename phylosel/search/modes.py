@@ -12,7 +12,7 @@ from phylosel.search.starts import embed, exploring_starts, plain_start
 from phylosel.search.swaps import CLOSE, POSSIBLE, Swap, find_swaps, try_swaps
 
 SAME_LNL = 2e-3
-_HUB_TOLERANCE = TOLERANCE / 4
+HUB_TOLERANCE = TOLERANCE / 4
 _MODE_MARGIN = 3.0  # a mode is dropped once it is this far below the best, in lnL
 
 # The shape coordinate at which the ridge of +I+G is sampled; with four categories, alpha 14, 1.6, 0.7, 0.36, 0.2, 0.11.
@@ -69,7 +69,7 @@ def capped(optimum: Optimum, nested: Optimum) -> bool:
 
 
 def _climb(fitter: Fitter, model: Model, start: Floats, curvature: Curvature | None) -> Mode:
-    return Mode(fitter.maximise(model, start, curvature, _HUB_TOLERANCE), fitter.learnt_curvature())
+    return Mode(fitter.maximise(model, start, curvature, HUB_TOLERANCE), fitter.learnt_curvature())
 
 
 def _ridge_modes(fitter: Fitter, modes: Modes) -> Iterator[Mode]:

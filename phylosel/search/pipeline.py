@@ -13,11 +13,11 @@ from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
 from phylosel.errors import OptionError
 from phylosel.formats.newick import read_tree
-from phylosel.models.candidates import Candidates, candidates
+from phylosel.models.candidates import Candidates
 from phylosel.options import Options
 from phylosel.ranking import criteria
 from phylosel.ranking.selection import rank
-from phylosel.resources import granted_cpus
+from phylosel.resources import granted_cpus, memory_needed, require_memory, threads_that_fit
 from phylosel.results import AlignmentInfo, Run, Selection
 from phylosel.search.ascertainment import variable_sites
 from phylosel.search.candidates import fit_candidates
@@ -34,19 +34,20 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
     run = Run(__version__, options, _content_hash(alignment), timings)
     if models.ascertainment:
         alignment = variable_sites(alignment, drop=options.drop_constant)
+    threads = usable_threads(alignment, models, options)
     with _timed("tree", timings):
         report("Building the tree", 0, 1)
         tree = starting_tree(alignment, options)
     with _timed("fitting", timings):
         patterns = compress(alignment, tree.tips)
-        fits = fit_candidates(
-            patterns,
-            tree,
-            models,
-            score=partial(_growth_score, options.criterion, alignment.sites),
-            threads=options.threads or granted_cpus(),
-            progress=partial(report, "Fitting models"),
-        )
+        score, fitting = partial(_growth_score, options.criterion, alignment.sites), partial(report, "Fitting models")
+        fits = fit_candidates(patterns, tree, models, score=score, threads=threads, progress=fitting)
+    if options.tree == "ml-each":
+        from phylosel.search.tree_pool import own_trees
+
+        with _timed("own_trees", timings):
+            searching = partial(report, "Searching each model's tree")
+            fits = own_trees(alignment, patterns, tree, fits, score=score, threads=threads, progress=searching)
     info = AlignmentInfo(
         alignment.taxa, alignment.sites, patterns.count, alignment.alphabet.name, alignment.names, alignment.source
     )
@@ -55,8 +56,7 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
 
 
 def candidates_for(alignment: Alignment, options: Options) -> Candidates:
-    names = ("schemes", "rates", "frequencies", "models", "matrices", "gamma_median", "asc")
-    found = candidates(alignment.alphabet, **{name: getattr(options, name) for name in names})
+    found = options.candidates(alignment.alphabet)
     if not options.program:
         return found
     from phylosel.report.export import can_express
@@ -68,13 +68,31 @@ def candidates_for(alignment: Alignment, options: Options) -> Candidates:
     return replace(found, models=models, growing=tuple(rates for rates in found.growing if rates in kept))
 
 
+def usable_threads(alignment: Alignment, models: Candidates, options: Options) -> int:
+    """The threads asked for, or as many as fit in memory. A run that cannot fit is refused."""
+    wanted, categories = options.threads or granted_cpus(), max(model.rates.categories for model in models.models)
+
+    def needed(patterns: int) -> Callable[[int], int]:
+        shape = (alignment.taxa, alignment.sites, patterns, alignment.alphabet.size)
+        return partial(memory_needed, *shape, categories, len(models.models))
+
+    if threads_that_fit(needed(alignment.sites), wanted) == wanted:  # spares nearly every run the count of patterns
+        return wanted
+    return require_memory(needed(compress(alignment).count), wanted, alignment.source)
+
+
 def starting_tree(alignment: Alignment, options: Options) -> Tree:
     if options.tree == "bionj":
         from phylosel.trees.bionj import bionj_tree
 
         return bionj_tree(alignment)
-    if options.tree in ("parsimony", "ml", "ml-each"):
+    if options.tree == "parsimony":
         return parsimony_tree(alignment, options.seed)
+    if options.tree in ("ml", "ml-each"):
+        from phylosel.search.topology import ml_tree
+
+        ascertainment = candidates_for(alignment, options).ascertainment
+        return ml_tree(alignment, parsimony_tree(alignment, options.seed), ascertainment)
     return read_tree(options.tree, alignment.names).canonical(alignment.content_ranks())
 
 

@@ -47,7 +47,7 @@ class Workers:
 
         def run() -> Result:
             if not hasattr(self._local, "fitter"):
-                self._local.fitter = Fitter(self.coordinates, self._categories, self._check)
+                self._local.fitter = Fitter(self.coordinates, self._categories, self.check)
             return task(self._local.fitter, *args)
 
         if not self._pool:
@@ -69,6 +69,7 @@ class Workers:
             with suppress(RuntimeError):  # the pool has shut down, and nobody waits any more
                 self._pool.submit(finish)
 
-    def _check(self) -> None:
+    def check(self) -> None:
+        """Raise in a task whose result is no longer wanted."""
         if self._closed:
             raise CancelledError
