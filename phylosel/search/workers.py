@@ -42,7 +42,9 @@ class Workers:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def submit(self, task: Callable[..., Result], *args: Any, after: list[Pending[Any]] | None = None) -> Pending[Result]:
+    def submit(
+        self, task: Callable[..., Result], *args: Any, after: list[Pending[Any]] | None = None
+    ) -> Pending[Result]:
         """Run `task(fitter, *args)` with the thread's own Fitter, once the tasks in `after` are done."""
 
         def run() -> Result:
