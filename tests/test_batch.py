@@ -88,7 +88,7 @@ def test_bad_loci_are_rows_and_an_outdated_result_is_set_aside(loci):
     loci[0].write_text(">a\nACGT\n>b\nAC\n>c\nACGT\n")
     Path(f"in/{MARKUP}.fa").touch()
     os.mkfifo("in/pipe")
-    ended = run("batch", "in", "absent.fa", "--out", "out", "--threads", 1)
+    ended = run("batch", "in", "absent/", "--out", "out", "--threads", 1)
     failed = {name: row["message"] for name, row in summary("out").items() if row["status"] == "failed"}
     assert (ended.exit_code, failed.keys()) == (1, {"g00", f"'{MARKUP}", "pipe", "absent"})
     assert "empty" in failed[f"'{MARKUP}"]
@@ -123,6 +123,13 @@ def test_a_smaller_run_keeps_the_other_results_and_says_so(loci):
     assert phylosel.batch("in", out="out").ran == set()
 
 
+def test_a_file_too_large_to_hold_is_a_row(monkeypatch):
+    Path("in/large.fa").write_bytes(b">a\n" + b"A" * 10**6)
+    monkeypatch.setattr(run_module.resources, "available_memory", lambda: 10**6)
+    [failed] = phylosel.batch("in", out="out").failed
+    assert "not enough memory to read" in failed.message
+
+
 def test_the_allocation_caps_the_threads(monkeypatch):
     pools = []
     monkeypatch.setenv("NSLOTS", "1")
@@ -140,6 +147,9 @@ def test_the_allocation_caps_the_threads(monkeypatch):
         (["--tree", "absent.nwk"], 1, "absent.nwk"),
         (["--matrices", "absent.dat", "--datatype", "protein"], 2, "absent.dat"),
         (["--workers", "0"], 2, "--workers"),
+        (["--out", ""], 2, "--out is empty"),
+        (["--dask", ""], 2, "--dask is empty"),
+        ([""], 2, "inputs is empty"),
         (["--shard", "0/2"], 2, "--shard"),
         (["--out", "in/g00.fasta"], 1, "cannot be made"),
     ],

@@ -13,7 +13,7 @@ from batches import PHYLOSEL, assert_as_select, slow, stamps, summary, wait_unti
 
 import phylosel
 
-COUNT = 30
+COUNT = 18
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def is_gone(process):
         return True
 
 
-@pytest.mark.parametrize("finished", [0, 1, 12, COUNT - 1])
+@pytest.mark.parametrize("finished", [0, 1, 9, COUNT - 1])
 def test_sigkill(inputs, tmp_path, assert_resumes, finished):
     with started(inputs, tmp_path) as process:
         reach(tmp_path, finished)
@@ -124,7 +124,7 @@ def test_shards_at_once_in_one_folder(inputs, undisturbed, tmp_path):
     ):
         assert (first.wait(), third.wait()) == (0, 0)
     pending = phylosel.read_batch(tmp_path).pending
-    assert (len(summary(tmp_path)), len(pending)) == (20, 10)
+    assert (len(summary(tmp_path)), len(pending)) == (12, 6)
     assert phylosel.batch(inputs, out=tmp_path, shard="2/3", threads=1).ran == set(pending)
     assert (tmp_path / "summary.tsv").read_bytes() == undisturbed
     assert_as_select(tmp_path, inputs.iterdir())

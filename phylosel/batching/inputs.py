@@ -30,7 +30,7 @@ def find_files(inputs: Sequence[FilePath], lists: Sequence[FilePath] = (), skip:
     real_folder = cache(os.path.realpath)
 
     def full(path: FilePath) -> str:  # a link to a file keeps its own name
-        folder, name = os.path.split(path)
+        folder, name = os.path.split(PurePath(path))
         return os.path.join(real_folder(folder), name)
 
     items = [os.fspath(path) for path in inputs] + [line for path in lists for line in _lines(path)]
@@ -77,6 +77,8 @@ def _lines(path: FilePath) -> list[str]:
 
 def _expand(item: str) -> Iterator[str]:
     """A path that does not exist is kept, to be reported as a failed locus."""
+    if not item:
+        raise OptionError("One of the inputs is empty. Check the variable that should hold it.")
     if item == "-":
         raise OptionError("A batch cannot read an alignment from standard input. For a list of paths, use --list -.")
     if os.path.lexists(item) or glob.escape(item) == item:

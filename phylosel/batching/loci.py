@@ -9,12 +9,16 @@ import string
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import BinaryIO
+
+from xopen import xopen
 
 from phylosel.errors import InputError, OptionError
-from phylosel.formats.text import decode, label_of, read_bytes
+from phylosel.formats.text import chunks, label_of, read_bytes
 
-_SAMPLE = 20_000  # characters
-_DECLARED_TAXA = re.compile(r"\A\s*(\d{1,6})\s|ntax\s*=\s*(\d{1,6})", re.I)  # in PHYLIP and NEXUS
+_SAMPLE = 20_000  # bytes
+_COPIES = 3  # of a file, on its way to a worker
+_DECLARED_TAXA = re.compile(rb"\A\s*(\d{1,6})\s|ntax\s*=\s*(\d{1,6})", re.I)  # in PHYLIP and NEXUS
 _NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_letters.encode()))
 _NUCLEOTIDE_SHARE = 0.6  # of the letters, names included. In proteins it is a third.
 _FIXED_CELLS = 5000  # what any locus costs, as the cells that would take as long
@@ -36,31 +40,50 @@ class Locus:
 
 
 def survey(name: str, path: str, datatype: str) -> Locus:
-    """The guesses only order and place the work. What is wrong with a file is reported when its turn comes."""
+    """The guesses only order and place the work. What is wrong with a file is reported when its turn comes.
+
+    The file is streamed, so that no input can exhaust the memory of the process that runs the whole batch.
+    """
     digest = ""
-    with suppress(InputError, MemoryError):
-        data, digest = read_locus(path)
-        text = decode(data)
-        declared = _DECLARED_TAXA.search(text, 0, 1000)
-        taxa = int(declared[1] or declared[2]) if declared else text.count(">") or math.isqrt(len(text)) // 4
-        taxa = max(3, min(taxa, len(text) // 4))
-        return Locus(
-            name, path, digest, taxa, len(text) // taxa, _guess_datatype(text) if datatype == "auto" else datatype
-        )
+    if os.path.isfile(path):
+        with suppress(Exception), open(path, "rb") as file:  # each of xopen's back ends has errors of its own
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            file.seek(0)
+            with xopen(file, "rb", threads=0) as stream:
+                return Locus(name, path, digest, *_guess_shape(stream, datatype))
     return Locus(name, path, digest)
 
 
-def read_locus(path: str) -> tuple[bytes, str]:
-    """The file's bytes and their hash."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise InputError(f"{label_of(path)}: this is a pipe or a device. A batch needs files that it can read twice.")
-    data = read_bytes(path)
-    return data, hashlib.sha256(data).hexdigest()
+def read_locus(locus: Locus, memory: float) -> bytes:
+    """The bytes that were surveyed."""
+    label = label_of(locus.path)
+    if os.path.isfile(locus.path):
+        if _COPIES * os.path.getsize(locus.path) > memory:
+            raise InputError(f"{label}: there is not enough memory to read it. Ask for more, or split the data.")
+    elif os.path.exists(locus.path):
+        raise InputError(f"{label}: this is a pipe or a device. A batch needs files that it can read twice.")
+    data = read_bytes(locus.path)
+    if hashlib.sha256(data).hexdigest() != locus.digest:
+        raise InputError(f"{label}: the file changed while the batch was running. Run it again.")
+    return data
 
 
-def _guess_datatype(text: str) -> str:
+def _guess_shape(stream: BinaryIO, datatype: str) -> tuple[int, int, str]:
+    """Taxa, sites and data type."""
+    pieces = chunks(stream)
+    head = next(pieces, b"")
+    size, headers = len(head), head.count(b">")
+    for piece in pieces:
+        size, headers = size + len(piece), headers + piece.count(b">")
+    declared = _DECLARED_TAXA.search(head, 0, 1000)
+    taxa = int(declared[1] or declared[2]) if declared else headers or math.isqrt(size) // 4
+    taxa = max(3, min(taxa, size // 4))
+    return taxa, size // taxa, _guess_datatype(head) if datatype == "auto" else datatype
+
+
+def _guess_datatype(text: bytes) -> str:
     middle = max(0, len(text) - _SAMPLE) // 2
-    letters = text[middle : middle + _SAMPLE].encode().translate(None, _NOT_LETTERS)
+    letters = text[middle : middle + _SAMPLE].translate(None, _NOT_LETTERS)
     others = letters.translate(None, b"ACGTUNacgtun")
     return "dna" if len(others) <= (1 - _NUCLEOTIDE_SHARE) * len(letters) else "protein"
 

@@ -9,6 +9,7 @@ from phylosel.batching.inputs import find_files, name_files
 from phylosel.batching.job import Settings
 from phylosel.batching.loci import Locus, survey
 from phylosel.data.alphabet import ALPHABETS
+from phylosel.errors import OptionError
 from phylosel.formats.text import FilePath, label_of
 from phylosel.models.candidates import Candidates
 from phylosel.options import Options
@@ -60,6 +61,8 @@ class Plan:
 
 
 def make_plan(inputs: Sequence[FilePath], lists: Sequence[FilePath], out: FilePath, options: Options) -> Plan:
+    if not out:
+        raise OptionError("--out is empty. Name a folder.")
     settings, folder = Settings.of(options), Folder(out)
     models = settings.check()
     files = find_files(inputs, lists, settings.files)

@@ -46,6 +46,8 @@ def batch(
         raise OptionError(
             "--dask uses the cluster's workers as they are, so --workers and --threads cannot go with it."
         )
+    if dask == "":
+        raise OptionError("--dask is empty. Give the scheduler's address or file.")
     plan = make_plan(_paths(inputs), _paths(lists), out, checked)
     missing = [locus for locus in shard_of(plan.loci, index, shards) if not plan.is_finished(locus)]
     cpus, warnings = _cpus(checked.threads)
@@ -80,16 +82,13 @@ class _Run:
     def _tasks(self, cpus: int, memory: float) -> Iterator[Task]:
         plan = self._plan
         for locus in self._loci.values():
-            label = label_of(locus.path)
             try:
-                data, digest = read_locus(locus.path)
-                if digest != locus.digest:
-                    raise InputError(f"{label}: the file changed while the batch was running. Run it again.")
+                data = read_locus(locus, memory)
             except InputError as error:
                 self._finish(locus, Failure(str(error)))
                 continue
             threads = plan.threads(locus, self._total_cost, cpus, memory)
-            call = partial(select_locus, locus.name, label, data, plan.settings, threads)
+            call = partial(select_locus, locus.name, label_of(locus.path), data, plan.settings, threads)
             yield Task(locus.name, call, threads, plan.memory(locus, threads))
 
     def _finish(self, locus: Locus, outcome: tuple[Row, bytes] | Failure) -> None:

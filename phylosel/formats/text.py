@@ -42,10 +42,10 @@ def read_bytes(path: FilePath) -> bytes:
     with reading(label_of(path)):
         try:
             if path == "-":
-                return b"".join(_chunks(sys.stdin.buffer))
+                return b"".join(chunks(sys.stdin.buffer))
             with open(path, "rb") as file:
                 _check_bytes(os.fstat(file.fileno()).st_size)
-                return b"".join(_chunks(file))
+                return b"".join(chunks(file))
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror or error}. Check the path.") from None
 
@@ -60,7 +60,7 @@ def _unpack(data: bytes) -> bytes:
     try:
         # Measure before keeping anything: a small file can expand to more than the machine holds.
         with xopen(io.BytesIO(data), "rb", threads=0) as stream:
-            size = sum(map(len, _chunks(stream)))
+            size = sum(map(len, chunks(stream)))
         if size > _ALWAYS_FITS and _COPIES * size > resources.available_memory():
             raise MemoryError  # a scheduler would kill the job rather than let an allocation fail
         with xopen(io.BytesIO(data), "rb", threads=0) as stream:
@@ -73,7 +73,7 @@ def _unpack(data: bytes) -> bytes:
         ) from None
 
 
-def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+def chunks(stream: BinaryIO) -> Iterator[bytes]:
     size = 0
     while chunk := stream.read(_CHUNK):
         _check_bytes(size := size + len(chunk))

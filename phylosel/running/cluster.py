@@ -30,8 +30,8 @@ class DaskCluster:
         try:
             place = {"scheduler_file" if is_file else "address": scheduler}
             self._client: Any = distributed.Client(**place, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(f"--dask {scheduler}: no scheduler could be reached: {error}") from None
+        except Exception as error:  # Dask has no one class for a bad address or file
+            raise InputError(f"--dask {scheduler}: no scheduler could be reached: {error!r}") from None
         self._recount()
         if not self._threads:
             logging.getLogger("phylosel").info("The Dask cluster has no worker yet. Waiting for one.")
