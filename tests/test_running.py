@@ -66,6 +66,21 @@ def test_tasks_run_together_only_within_the_cpus_and_the_memory():
     assert all(a.cpus + b.cpus <= 4 and a.memory + b.memory <= 100 for a, b in pairs)
 
 
+class Shared(LocalPool):
+    """As on Dask, a task that kills its worker takes its neighbours along."""
+
+    def submit(self, task):
+        self.submitted = [*getattr(self, "submitted", []), task.name]
+        died = task.name == "poison" or len(self.submitted) <= 2
+        return self._threads.submit(lambda: Failure("died", doubtful=True) if died else "done")
+
+
+def test_a_task_that_died_beside_another_is_tried_once_more():
+    with Shared(2) as pool:
+        assert outcomes(pool, poison=int, neighbour=int) == {"poison": Failure("died", True), "neighbour": "done"}
+    assert len(pool.submitted) == 4
+
+
 def test_tasks_are_drawn_only_as_they_are_needed():
     drawn = []
     with LocalPool(2) as pool:

@@ -57,7 +57,7 @@ class DaskCluster:
             try:
                 return future.result()
             except self._lost_worker:
-                return Failure("Every Dask worker that tried it died, most often for want of memory.")
+                return Failure("Every Dask worker that tried it died, most often for want of memory.", doubtful=True)
             except ImportError as error:
                 raise InputError(f"--dask: install phylosel for the scheduler and all workers ({error}).") from None
 

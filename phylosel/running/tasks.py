@@ -22,6 +22,7 @@ class Task:
 @dataclass(frozen=True)
 class Failure:
     reason: str
+    doubtful: bool = False  # its worker held other tasks too, and the fault may be theirs
 
 
 class Engine(Protocol):
@@ -40,6 +41,17 @@ def run_tasks(engine: Engine, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any
 
     `tasks` is consumed only one ahead of those that run, so memory does not grow with their number.
     """
+    suspects = []
+    for task, outcome in _run_once(engine, tasks):
+        if isinstance(outcome, Failure) and outcome.doubtful:
+            suspects.append(task)
+        else:
+            yield task, outcome
+    for task in suspects:  # alone, each can only fail through its own fault
+        yield from _run_once(engine, [task])
+
+
+def _run_once(engine: Engine, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
     waiting = iter(tasks)
     upcoming = next(waiting, None)
     running: dict[Any, Task] = {}
