@@ -73,13 +73,12 @@ def _sequences(selection: "Selection") -> "Alignment":
     """The alignment that the models were fitted to, read again from its file."""
     from phylosel.formats.alignment import read_alignment
     from phylosel.search.ascertainment import variable_sites
-    from phylosel.search.pipeline import _content_hash
 
     path, options = selection.alignment.source, selection.run.options
     advice = "Name the file that the result was made from with --alignment."
     if path != "-" and not os.path.exists(path):
         raise InputError(f"{path}: the export needs the sequences, but this file is not there. {advice}")
     alignment = read_alignment(path, format=options.format, datatype=options.datatype, dots=options.dots)
-    if _content_hash(alignment) != selection.run.input_hash:
+    if alignment.content_hash() != selection.run.input_hash:
         raise InputError(f"{path}: this is not the alignment that the models were fitted to. {advice}")
     return variable_sites(alignment, drop=True) if options.drop_constant else alignment

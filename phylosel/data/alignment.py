@@ -1,5 +1,6 @@
 """A checked alignment: unique names, equal lengths, known symbols."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,12 @@ class Alignment:
     @property
     def sites(self) -> int:
         return self.codes.shape[1]
+
+    def content_hash(self) -> str:
+        """Of the names and the states, so that it is the same in every file format."""
+        digest = hashlib.sha256("\n".join(self.names).encode(errors="backslashreplace"))
+        digest.update(np.ascontiguousarray(self.codes))
+        return digest.hexdigest()
 
     def content_ranks(self) -> NDArray[np.intp]:
         """Each sequence's rank by content, equal for identical ones: an order that names and position cannot move."""

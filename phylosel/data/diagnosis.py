@@ -29,7 +29,7 @@ def identical_groups(patterns: Patterns) -> list[list[int]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def listing(names: Sequence[str], separator: str = ", ", most: int = 10) -> str:
+def listing(names: Sequence[object], separator: str = ", ", most: int = 10) -> str:
     """The first few names, quoted, and how many more there are."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return (separator.join(map(repr, names[:most])) or "none") + more

@@ -25,7 +25,10 @@ _LOG_SHARE_BOUND = 9.0  # either way, so one frequency or weight can be 1e-8 of 
 def shape_decay(rates: Rates) -> float:
     """As alpha falls, the second fastest gamma category's rate goes as exp(-decay / alpha). 0 without gamma."""
     k = rates.categories
-    return 0.0 if rates.kind != "G" else math.log((2 * k - 1) / (2 * k - 3) if rates.median else k / (k - 1))
+    if rates.kind != "G":
+        return 0.0
+    # Any more, and the coordinate of the smallest alpha would round to 1.
+    return min(math.log((2 * k - 1) / (2 * k - 3) if rates.median else k / (k - 1)), 0.3)
 
 
 def shape_coordinate(alpha: float, rates: Rates) -> float:

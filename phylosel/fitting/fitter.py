@@ -16,7 +16,7 @@ from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import Workspace
 from phylosel.models.model import Model, Rates
 
-TOLERANCE = 1e-4  # the gain in lnL that a fit may leave
+TOLERANCE = 3e-4  # the gain in lnL that a fit may leave
 _NEAR_ENOUGH_TO_MEASURE = 3.0
 _PATIENCE, _MAX_PATIENCE = 20, 2000  # evaluations before the curvature is measured anew; it doubles each time
 _MAX_PAIRS = 64

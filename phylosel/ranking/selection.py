@@ -20,6 +20,8 @@ from phylosel.results import AlignmentInfo, Best, Fit, RankedFit, Ranking, Run, 
 RANKING_OPTIONS = ("criterion", "dt_loss", "confidence", "lrt_level", "lrt_direction", "lrt_order")
 _fit_values = attrgetter(*(field.name for field in fields(Fit)))
 
+_SATURATED = 3  # substitutions per site
+
 
 def rank(fits: Iterable[Fit], *, alignment: AlignmentInfo, tree: Tree, run: Run, warnings: Iterable[str]) -> Selection:
     """The result does not depend on the order of `fits`. `tree` numbers its tips as in `alignment.names`."""
@@ -106,5 +108,11 @@ def _warnings(models: Sequence[RankedFit], sites: int, criterion: str) -> list[s
         warnings.append(
             f"In {models[0].name}, these estimates stopped at a limit of their range and should not be interpreted: "
             f"{', '.join(bounded)}."
+        )
+    if saturated := sum(length > _SATURATED for length in models[0].branch_lengths):
+        warnings.append(
+            f"In {models[0].name}, {saturated} of the {len(models[0].branch_lengths)} branches exceed {_SATURATED} "
+            "substitutions per site, which is saturation: their lengths mean little. Check that the sequences are "
+            "homologous, aligned and on the same strand, or use slower sites or proteins."
         )
     return warnings

@@ -24,7 +24,7 @@ def variable_sites(alignment: Alignment, *, drop: bool) -> Alignment:
             f"{alignment.source}: +ASC needs every column to vary, but {found}. "
             "Add --drop-constant to leave them out, or do without +ASC if constant sites were never filtered."
         )
-    warning = f"Left out for +ASC: {found}. Remove these columns before you give the alignment to another program."
+    warning = f"Left out for +ASC: {found}."
     return replace(
         alignment, codes=alignment.codes.compress(~constant, axis=1), warnings=(*alignment.warnings, warning)
     )
@@ -34,7 +34,7 @@ def _describe(alignment: Alignment, sites: np.ndarray) -> str:
     ambiguous = (alignment.codes[:, sites] > alignment.alphabet.missing).any(axis=0)
     kinds = {"constant": sites[~ambiguous], "constant only through ambiguity codes": sites[ambiguous]}
     return ", and ".join(
-        f"{len(found)} {'is' if len(found) == 1 else 'are'} {kind} (column {listing([str(s + 1) for s in found])})"
+        f"{len(found)} {'is' if len(found) == 1 else 'are'} {kind} (column {listing((found + 1).tolist())})"
         for kind, found in kinds.items()
         if len(found)
     )

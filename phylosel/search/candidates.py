@@ -36,13 +36,17 @@ def fit_candidates(
             optima = (optimum for model, optimum in search.optima.items() if model.rates == rates)
             return min(score(optimum.lnl, optimum.model.free_parameters + tree.branches) for optimum in optima)
 
-        search.fit(models, lambda: progress(next(done), len(models)))
+        def fitted() -> None:
+            progress(next(done), len(models))
+
+        search.fit(models, fitted)
         while growing:
             grown = {rates: replace(rates, categories=rates.categories + 1) for rates in growing}
             added = [replace(model, rates=grown[model.rates]) for model in models if model.rates in grown]
             added = [model for model in added if model not in search.optima]
             models += added
-            search.fit(added, lambda: progress(next(done), len(models)))
+            search.fit(added, fitted)
             improved = [new for old, new in grown.items() if best_score(new) < best_score(old)]
             growing = tuple(rates for rates in improved if rates.categories < MAX_FREE_RATES)
+        search.refine()
     return [coordinates.fit(o.model, o.point, o.lnl, o.categories) for o in search.optima.values()]

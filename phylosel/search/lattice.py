@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.models.model import Model
 from phylosel.models.schemes import GTR, ONE_RATE
+from phylosel.search.contenders import FINE_TOLERANCE, contenders, twins
 from phylosel.search.modes import SAME_LNL, Modes, capped, descend, explore, restart
 from phylosel.search.starts import simpler_rates
 from phylosel.search.workers import Pending, Workers
@@ -46,6 +47,16 @@ class Search:
                 fitted()
         self.optima |= {model: self._modes[model].result()[0].optimum for model in models}
         self._mend_nesting()
+
+    def refine(self) -> None:
+        """Converge further where the ranking turns on the branch lengths."""
+        workers, optima = self._workers, self.optima
+        same = twins(workers.coordinates, optima)
+        chosen = dict.fromkeys(same.get(model, model) for model in contenders(workers.coordinates, [*optima.values()]))
+        climbs = [(model, optima[model].point, self._modes[model].result()[0].curvature) for model in chosen]
+        for pending in [workers.submit(Fitter.maximise, *climb, FINE_TOLERANCE) for climb in climbs]:
+            optima[pending.result().model] = pending.result()
+        optima |= {model: replace(optima[twin], model=model) for model, twin in same.items()}
 
     def _mend_nesting(self) -> None:
         """Restart each model that lies below one nested in it from that one's estimates, until none does."""

@@ -12,7 +12,7 @@ from phylosel.search.starts import embed, exploring_starts, plain_start
 from phylosel.search.swaps import CLOSE, POSSIBLE, Swap, find_swaps, try_swaps
 
 SAME_LNL = 2e-3
-HUB_TOLERANCE = TOLERANCE / 4
+HUB_TOLERANCE = TOLERANCE / 10
 _MODE_MARGIN = 3.0  # a mode is dropped once it is this far below the best, in lnL
 
 # The shape coordinate at which the ridge of +I+G is sampled; with four categories, alpha 14, 1.6, 0.7, 0.36, 0.2, 0.11.

@@ -1,6 +1,5 @@
 """The stages of a selection, in order: candidates, tree, patterns, fits, ranking."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,7 +30,7 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
     timings: dict[str, float] = {}
     report = progress or (lambda stage, done, total: None)
     models = candidates_for(alignment, options)
-    run = Run(__version__, options, _content_hash(alignment), timings)
+    run = Run(__version__, options, alignment.content_hash(), timings)
     if models.ascertainment:
         alignment = variable_sites(alignment, drop=options.drop_constant)
     threads = usable_threads(alignment, models, options)
@@ -101,13 +100,6 @@ def _growth_score(criterion: str, sites: int, lnl: float, k: int) -> float:
     if criterion == "aic":
         return criteria.aic(lnl, k)
     return (criterion == "aicc" and criteria.aicc(lnl, k, sites)) or criteria.bic(lnl, k, sites)
-
-
-def _content_hash(alignment: Alignment) -> str:
-    """Of the names and the states, so that it is the same in every file format."""
-    digest = hashlib.sha256("\n".join(alignment.names).encode(errors="backslashreplace"))
-    digest.update(alignment.codes.tobytes())
-    return digest.hexdigest()
 
 
 @contextmanager

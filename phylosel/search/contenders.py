@@ -1,0 +1,42 @@
+"""Decision theory compares nearly equal branch lengths, so the models that it turns on need more than a right lnL."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.fitter import Optimum
+from phylosel.fitting.objective_kernel import PINV
+from phylosel.models.model import Model
+from phylosel.ranking.criteria import bic, weights_of
+from phylosel.ranking.decision import risks
+from phylosel.search.modes import SAME_LNL
+
+FINE_TOLERANCE = 1e-8
+_WEIGHTY = 0.01  # a BIC weight that moves the mean of the lengths
+_NEAR_RISK = 1.15  # the ordinary tolerance leaves a risk uncertain by a few percent
+_MOST = 8  # of either kind
+
+
+def contenders(coordinates: Coordinates, optima: list[Optimum]) -> list[Model]:
+    """The models with much weight, and those whose risk is near the least."""
+    sites = round(coordinates.sites)
+    weights = weights_of(np.array([bic(found.lnl, found.model.free_parameters, sites) for found in optima]))
+    risk = risks(np.array([found.point[: coordinates.branches] for found in optima]) ** 2, weights, "squared")
+    weighty = [i for i in np.argsort(-weights, kind="stable")[:_MOST] if weights[i] > _WEIGHTY]
+    near = [i for i in np.argsort(risk, kind="stable")[:_MOST] if risk[i] <= _NEAR_RISK * risk.min()]
+    return [optima[i].model for i in dict.fromkeys(weighty + near)]
+
+
+def twins(coordinates: Coordinates, optima: dict[Model, Optimum]) -> dict[Model, Model]:
+    """Each +I model that ends at pinv 0, and the model without +I whose optimum that is.
+
+    Given the same estimates, the two tie exactly and the simpler wins; otherwise rounding would choose.
+    """
+    found = {}
+    for model, optimum in optima.items():
+        if model.rates.invariant and optimum.point[coordinates.branches + PINV] == 0:
+            twin = replace(model, rates=replace(model.rates, invariant=False))
+            if twin in optima and abs(optima[twin].lnl - optimum.lnl) < SAME_LNL:
+                found[model] = twin
+    return found
