@@ -71,6 +71,8 @@ def _exchange_ties(scheme: str) -> tuple[Floats, NDArray[np.intp]]:
 class Coordinates:
     """A point holds the engine's branches, and then the parameters as `objective_kernel` lays them out."""
 
+    frozen = scaled = False  # a subclass may hold the branches still, and free SCALE in their place
+
     def __init__(self, table: RowTable) -> None:
         self.table = table
         self.branches = table.branches

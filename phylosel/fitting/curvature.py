@@ -28,8 +28,9 @@ def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Cu
     b, sites, rates = coordinates.branches, coordinates.sites, model.rates
     changes = sites * float(np.minimum(coordinates.lengths(point), 0.3).sum()) + 1
     spread = np.zeros(len(point))
-    spread[:b] = (point[:b] > 0) / (4 * sites)
+    spread[:b] = (point[:b] > 0) / (4 * sites) * (not coordinates.frozen)
     parameters = spread[b:]
+    parameters[SCALE] = coordinates.scaled / changes
     if model.is_dna:
         exchange = np.exp(point[b + EXCHANGE : b + FREQUENCIES])
         parameters[EXCHANGE : FREQUENCIES - 1] = 1 / (changes * exchange[:-1] / exchange.sum() + 0.5)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 from phylosel.data.patterns import Patterns
 from phylosel.data.tree import Tree
@@ -17,9 +18,13 @@ from phylosel.search.workers import Workers
 MAX_FREE_RATES = 10
 
 
-def fit_candidates(
-    patterns: Patterns,
-    tree: Tree,
+def fit_candidates(patterns: Patterns, tree: Tree, candidates: Candidates, **settings: Any) -> list[Fit]:
+    """With every branch length free. The settings are those of `fit_in`."""
+    return fit_in(Coordinates(build_rows(patterns, tree)), candidates, **settings)
+
+
+def fit_in(
+    coordinates: Coordinates,
     candidates: Candidates,
     *,
     score: Callable[[float, int], float],
@@ -27,7 +32,7 @@ def fit_candidates(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Fit]:
     """`score` maps lnL and the number of free parameters to the criterion that stops the adding of categories."""
-    coordinates = Coordinates(build_rows(patterns, tree))
+    tree = coordinates.table.tree
     models, growing, done = list(candidates.models), candidates.growing, count(1)
     with Workers(coordinates, max(model.rates.categories for model in models), threads) as workers:
         search = Search(workers)

@@ -50,7 +50,7 @@ def find_swaps(fitter: Fitter, optimum: Optimum, curvature: Curvature) -> list[S
     coordinates, swaps = fitter.coordinates, []
     before = coordinates.lengths(optimum.point) * coordinates.sites
     short, generator = before < _SHORT, random.Random(optimum.model.name)
-    for _ in range(_SHAKES if short.any() else 0):
+    for _ in range(_SHAKES if short.any() and not coordinates.frozen else 0):
         draws = np.frombuffer(generator.randbytes(len(before)), np.uint8) / 255
         shaken = np.where(short, (before + 1) * _SHAKE_RANGE ** (draws - 0.5), before)
         start = coordinates.with_lengths(optimum.point, shaken / coordinates.sites)
