@@ -7,15 +7,14 @@ from phylosel.errors import InputError, OptionError, PhyloselError
 from phylosel.version import __version__
 
 if TYPE_CHECKING:
-    from phylosel.api import fit, select
+    from phylosel.api import fit, partition, select
     from phylosel.batching.folder import read_batch
     from phylosel.batching.run import batch
     from phylosel.inspection import check
-    from phylosel.options import Options
+    from phylosel.options import Options, PartitionOptions
+    from phylosel.partition_results import Partitioning
     from phylosel.ranking.selection import rerank
-    from phylosel.report.html import to_html
-    from phylosel.report.json import read_result, to_json
-    from phylosel.report.terminal import to_text
+    from phylosel.report.dispatch import read_result, to_html, to_json, to_text
     from phylosel.report.tsv import to_tsv
     from phylosel.results import Selection
     from phylosel.simulation import simulate
@@ -24,30 +23,36 @@ if TYPE_CHECKING:
 _HOMES = {
     "select": "api",
     "fit": "api",
+    "partition": "api",
     "batch": "batching.run",
     "read_batch": "batching.folder",
     "check": "inspection",
     "simulate": "simulation",
     "rerank": "ranking.selection",
-    "read_result": "report.json",
-    "to_json": "report.json",
+    "read_result": "report.dispatch",
+    "to_json": "report.dispatch",
     "to_tsv": "report.tsv",
-    "to_html": "report.html",
-    "to_text": "report.terminal",
+    "to_html": "report.dispatch",
+    "to_text": "report.dispatch",
     "Options": "options",
+    "PartitionOptions": "options",
     "Selection": "results",
+    "Partitioning": "partition_results",
 }
 
 __all__ = [
     "InputError",
     "OptionError",
     "Options",
+    "PartitionOptions",
+    "Partitioning",
     "PhyloselError",
     "Selection",
     "__version__",
     "batch",
     "check",
     "fit",
+    "partition",
     "read_batch",
     "read_result",
     "rerank",

@@ -1,12 +1,15 @@
 """The public verbs. Each checks its arguments and calls the stages; none prints or exits."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from phylosel.data.alignment import Alignment
 from phylosel.formats.alignment import AlignmentSource, read_alignment
-from phylosel.options import Options
+from phylosel.options import Options, PartitionOptions
 from phylosel.results import Selection
 from phylosel.search.pipeline import Progress, run_selection
+
+if TYPE_CHECKING:
+    from phylosel.partition_results import Partitioning
 
 
 def select(alignment: AlignmentSource, *, progress: Progress | None = None, **options: Any) -> Selection:
@@ -23,6 +26,19 @@ def select(alignment: AlignmentSource, *, progress: Progress | None = None, **op
 def fit(alignment: AlignmentSource, model: str, *, progress: Progress | None = None, **options: Any) -> Selection:
     """Fit one model, named in any program's spelling. The result's `models` has one entry."""
     return select(alignment, models=[model], progress=progress, **options)
+
+
+def partition(alignment: AlignmentSource, *, progress: Progress | None = None, **options: Any) -> "Partitioning":
+    """Choose a model for each subset of the columns, and with `merge=True` the subsets too.
+
+    `partitions` is the path of a RAxML-style or NEXUS file; without it, the alignment's own charsets are used.
+    `PartitionOptions` lists the other options.
+    """
+    from phylosel.formats.partitioned import read_partitioned
+    from phylosel.partitioning.pipeline import run_partition
+
+    checked = PartitionOptions(**options)
+    return run_partition(*read_partitioned(alignment, checked), checked, progress)
 
 
 def _read(alignment: AlignmentSource, options: Options) -> Alignment:

@@ -20,6 +20,10 @@ DOTS = ("auto", "match", "gap")
 TREE_METHODS = ("parsimony", "bionj", "ml", "ml-each")
 FREQUENCIES = ("equal", "ml", "counted", "model")
 PROGRAMS = ("iqtree", "raxml-ng", "raxml", "phyml", "mrbayes", "paup", "beast2")
+SCHEME_PROGRAMS = ("iqtree", "raxml-ng", "mrbayes")  # those that a partitioning scheme is exported to
+BRANCH_MODES = ("proportional", "shared", "separate")
+SEARCHES = ("auto", "greedy", "rcluster")
+FEW_SUBSETS = 20  # up to here, the automatic search is greedy
 CRITERIA = ("bic", "aic", "aicc", "dt")
 DT_LOSSES = ("squared", "euclidean")
 LRT_DIRECTIONS = ("forward", "backward")
@@ -86,6 +90,33 @@ class Options:
         return candidates(alphabet, **{name: getattr(self, name) for name in names})
 
 
+@dataclass(frozen=True, kw_only=True)
+class PartitionOptions(Options):
+    """The options of `partition`."""
+
+    partitions: str | None = None  # a path, or the lines of such a file; None means the alignment's own charsets
+    charpartition: str | None = None
+    charsets: str | None = None
+    codons: str | None = None  # the charsets to split by codon position, or "all"
+    branches: str = "proportional"
+    merge: bool = False
+    search: str = "auto"
+    checkpoint: str | None = None  # a directory
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        refusals = {
+            "Choose with --charpartition or with --charsets, not both.": self.charpartition and self.charsets,
+            "--search needs --merge.": self.search != "auto" and not self.merge,
+            "A scheme is scored by bic, aic or aicc, not dt.": self.criterion == "dt",
+            "All subsets share one topology, so --tree cannot be ml-each.": self.tree == "ml-each",
+            "+ASC is not available for partitioned data.": self.asc or "+ASC" in (self.models or "").upper(),
+            f"--for must be one of {', '.join(SCHEME_PROGRAMS)}.": self.program not in (None, *SCHEME_PROGRAMS),
+        }
+        if refusal := next((message for message, applies in refusals.items() if applies), None):
+            raise OptionError(refusal)
+
+
 def program_name(text: str) -> str:
     """The entry of PROGRAMS that a spelling such as IQ-TREE or raxml8 stands for."""
     try:
@@ -142,6 +173,12 @@ def _tree(value: Any) -> str:
     return value.lower() if value.lower() in TREE_METHODS else value
 
 
+def _text(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise _Expected("a name or a path")
+    return os.fsdecode(value)
+
+
 def _list(value: Any, normalise: Callable[[str], str] = str) -> str:
     if isinstance(value, str):
         items = split_list(value)
@@ -184,4 +221,9 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "lrt_direction": partial(_choice, LRT_DIRECTIONS),
     "lrt_order": _hypotheses,
     "threads": partial(_whole, 1),
+    **dict.fromkeys(("partitions", "charpartition", "checkpoint"), _text),
+    **dict.fromkeys(("charsets", "codons"), _list),
+    "branches": partial(_choice, BRANCH_MODES),
+    "merge": _switch,
+    "search": partial(_choice, SEARCHES),
 }

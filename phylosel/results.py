@@ -193,7 +193,7 @@ class Selection:
                     f"{criterion}_weight": weight,
                     f"{criterion}_in_set": fit.name in members,
                 }
-        return [rows[fit.name] | _estimates(fit) for fit in self.models]
+        return [rows[fit.name] | estimates_of(fit) for fit in self.models]
 
     def __repr__(self) -> str:
         picks = ", ".join(f"{LABELS[method]} {name}" for method, name in self.best.items() if name)
@@ -234,7 +234,7 @@ def _identity(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _estimates(fit: Fit) -> dict[str, Any]:
+def estimates_of(fit: Fit) -> dict[str, Any]:
     frequencies = {f"freq_{state}": value for state, value in zip(states_of(fit), fit.frequencies, strict=True)}
     rates = {f"rate_{pair}": value for pair, value in zip(PAIRS, fit.exchangeabilities, strict=False)}
     return {

@@ -5,11 +5,14 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 
+import phylosel
 from phylosel.formats.alignment import read_alignment
 from phylosel.report.export import export
+from phylosel.report.partition.export import export_scheme
 
 # Without this, Debian's `phyml` wrapper starts MPI.
 _ENVIRONMENT = os.environ | {"PHYMLMPI": "no"}
@@ -108,3 +111,27 @@ def beast_lnl(selection, directory, fixed=True):
 
 def _positional(newick):
     return re.sub(r"(?<=:)[^,)]+", lambda length: f"{float(length[0]):.12f}", newick)
+
+
+def iqtree_scheme(result, directory, fixed=False, epsilon="0.001"):
+    """lnL and K of an exported scheme on our tree, after optimising all but the topology."""
+    exported = export_scheme(result, "iqtree", fixed=fixed)
+    (directory / "scheme.nex").write_text(exported.text + "\n")
+    (directory / "ours.nwk").write_text(result.tree)
+    settings = ["-te", "ours.nwk", "--epsilon", epsilon, "-keep-ident", "-T", "1", "-seed", "1", "--prefix", "iqtree"]
+    (directory / "RESULT.json").write_bytes(phylosel.to_json(result))
+    command = (
+        exported.notes[-1].partition(" run: ")[2].replace("phylosel export", f"{sys.executable} -m phylosel export")
+    )
+    run(["sh", "-c", f"{command} {shlex.join(settings)} -redo"], directory)
+    report = (directory / "iqtree.iqtree").read_text()
+    return _found(r"Log-likelihood of the tree: (\S+)", report), _found(r"free parameters.*: (\d+)", report)
+
+
+def mrbayes_scheme(whole_file, directory):
+    """What MrBayes prints for a short chain."""
+    chain = "set nowarn=yes; mcmc nruns=1 nchains=1 ngen=20 samplefreq=10"
+    (directory / "run.nex").write_text(re.sub(r"(?s)mcmc ngen.*sumt", chain, whole_file))
+    output = run(["mb", "run.nex"], directory)
+    assert "Analysis completed" in output, output[-2000:]
+    return output

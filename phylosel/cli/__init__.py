@@ -13,6 +13,7 @@ from phylosel.version import __version__
 COMMANDS = {
     "select": "Fit the candidate models, rank them and name the winners.",
     "fit": "Fit one model.",
+    "partition": "Choose a model per gene or codon position, and the best way to merge them.",
     "check": "Say what an alignment holds, what looks wrong and the memory a run needs.",
     "batch": "Run `select` on many loci, on one machine or a cluster.",
     "sbatch": "Print a SLURM script that runs a batch as a job array.",

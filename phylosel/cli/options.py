@@ -7,6 +7,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from phylosel.options import (
+    BRANCH_MODES,
     CRITERIA,
     DATATYPES,
     DOTS,
@@ -14,8 +15,9 @@ from phylosel.options import (
     HYPOTHESES,
     LRT_DIRECTIONS,
     PROGRAMS,
+    SEARCHES,
     TREE_METHODS,
-    Options,
+    PartitionOptions,
 )
 
 Decorator = Callable[[Any], Any]
@@ -34,13 +36,12 @@ def combine(*decorators: Decorator) -> Decorator:
 def input_files(options: Mapping[str, Any]) -> list[str]:
     """The option values that may name files to read, which no output may overwrite."""
     tree, matrices = options.get("tree"), options.get("matrices") or ""
-    return [path.strip() for path in matrices.split(",") if path] + (
-        [tree] if tree and tree not in TREE_METHODS else []
-    )
+    paths = [*map(str.strip, matrices.split(",")), None if tree in TREE_METHODS else tree, options.get("partitions")]
+    return [path for path in paths if path]
 
 
 def _option(field: str, text: str, *, flag: str | None = None, **settings: Any) -> Decorator:
-    default = getattr(Options, field)
+    default = getattr(PartitionOptions, field)  # it has every field of `Options`
     flag = flag or "--" + field.replace("_", "-")
     return click.option(
         flag, field, default=default, show_default=True, is_flag=default is False or None, help=text, **settings
@@ -75,9 +76,12 @@ tree_options = combine(
     ),
     _option("seed", "Seeds the tree search."),
 )
-model_options = combine(
+_uncorrected_model_options = combine(
     _option("matrices", "Protein matrices, by name or as paths of PAML files.", metavar="LIST"),
     _option("gamma_median", "Represent each gamma category by its median, not its mean."),
+)
+model_options = combine(
+    _uncorrected_model_options,
     _option("asc", "Correct for an alignment of variable sites only (Lewis)."),
     _option("drop_constant", "Drop the columns that could be constant, as --asc needs."),
 )
@@ -108,3 +112,19 @@ select_options = combine(
     candidate_options, model_options, tree_options, ranking_options, reading_options, threads_option
 )
 fit_options = combine(model_options, tree_options, reading_options, threads_option)
+partition_options = combine(
+    _option("partitions", "A RAxML-style or NEXUS file.  [default: the charsets in ALIGNMENT]", type=PATH),
+    _option("charpartition", "Use this charpartition of the file.", metavar="NAME"),
+    _option("charsets", "Use only these charsets.", metavar="LIST"),
+    _option("codons", "Split these charsets, or all, by codon position.", metavar="LIST|all"),
+    _option("branches", "How the subsets' branch lengths relate.", type=_choice(*BRANCH_MODES)),
+    _option("merge", "Merge subsets while the score improves."),
+    _option("search", "Try every pair, or only similar ones; auto goes by their number.", type=_choice(*SEARCHES)),
+    _option("checkpoint", "Keep finished fits here, so that the same command resumes.", type=PATH, metavar="DIR"),
+    _option("criterion", "Scores the whole scheme.", type=_choice("bic", "aic", "aicc")),
+    candidate_options,
+    _uncorrected_model_options,
+    tree_options,
+    reading_options,
+    threads_option,
+)

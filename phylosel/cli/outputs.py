@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,7 +13,7 @@ from phylosel.cli.process import printable, warn
 from phylosel.errors import OptionError
 
 if TYPE_CHECKING:
-    from phylosel.results import Selection
+    from phylosel.report.dispatch import Result
 
 _STANDARD_OUTPUT = "-"
 _FILES = {
@@ -28,6 +28,13 @@ _DETAILS = {
     "tests": "Also print every likelihood-ratio test.",
     "averages": "Also print parameter importances and model averages.",
 }
+_SCHEME_FILES = {
+    "json": _FILES["json"],
+    "tsv": "Write the table of subsets.",
+    "html": _FILES["html"],
+    "tree-out": "Write the tree as Newick. For any of these, - is standard output.",
+}
+_SCHEME_DETAILS = {"tables": "Also print each subset's estimates and runners-up."}
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,11 @@ class Outputs:
         if self.details and "standard output" in taken:
             raise OptionError(f"--{self.details[0]} prints to standard output, which --{taken['standard output']} uses")
 
-    def write(self, selection: "Selection") -> None:
+    def unfit_for_scheme(self) -> list[str]:
+        """The options in use that only a selection has."""
+        return [name for name in (*self.paths, *self.details) if name not in _SCHEME_FILES | _SCHEME_DETAILS]
+
+    def write(self, result: "Result") -> None:
         """Files come first, so that a reader who leaves the pipe early loses none of them."""
         from phylosel.formats.output import write_atomically
 
@@ -59,45 +70,45 @@ class Outputs:
             if path == _STANDARD_OUTPUT:
                 piped = option
             else:
-                write_atomically(path, _render(option, selection))
-        for warning in selection.warnings:
+                write_atomically(path, _render(option, result))
+        for warning in result.warnings:
             warn(warning)
         if piped:
-            click.echo(_render(piped, selection), nl=False)
+            click.echo(_render(piped, result), nl=False)
         else:
-            from phylosel.report.terminal import to_text
+            from phylosel.report.dispatch import to_text
 
-            answer, _, rest = printable(to_text(selection, self.details)).partition("\n")
+            answer, _, rest = printable(to_text(result, self.details)).partition("\n")
             click.echo(f"{click.style(answer, bold=True)}\n{rest}", nl=False)
 
 
-def _render(option: str, selection: "Selection") -> bytes:
-    if option == "json":
-        from phylosel.report.json import to_json
+def _render(option: str, result: "Result") -> bytes:
+    from phylosel.report import dispatch
 
-        return to_json(selection)
+    if option == "json":
+        return dispatch.to_json(result)
+    if option == "html":
+        return dispatch.to_html(result)
     if option == "tsv":
         from phylosel.report.tsv import to_tsv
 
-        return to_tsv(selection)
-    if option == "html":
-        from phylosel.report.html import to_html
-
-        return to_html(selection)
-    return f"{selection.tree if option == 'tree-out' else selection.averaged_tree}\n".encode()
+        return to_tsv(result)
+    return f"{getattr(result, 'tree' if option == 'tree-out' else 'averaged_tree')}\n".encode()
 
 
-def output_options(command: Callable[..., None]) -> Callable[..., None]:
+def _gather(details: dict[str, str], files: dict[str, str], command: Callable[..., None]) -> Callable[..., None]:
     """Adds the output options, and hands them to the command as `outputs`."""
 
     @wraps(command)
     def gathered(**values: Any) -> None:
-        paths = {option: values.pop(option.replace("-", "_")) for option in _FILES}
-        details = tuple(name for name in _DETAILS if values.pop(name))
-        command(
-            outputs=Outputs({option: path for option, path in paths.items() if path is not None}, details), **values
-        )
+        paths = {option: values.pop(option.replace("-", "_")) for option in files}
+        chosen = tuple(name for name in details if values.pop(name))
+        command(outputs=Outputs({option: path for option, path in paths.items() if path is not None}, chosen), **values)
 
-    options: list[Decorator] = [click.option(f"--{name}", is_flag=True, help=text) for name, text in _DETAILS.items()]
-    options += [click.option(f"--{name}", type=PATH, help=text) for name, text in _FILES.items()]
+    options: list[Decorator] = [click.option(f"--{name}", is_flag=True, help=text) for name, text in details.items()]
+    options += [click.option(f"--{name}", type=PATH, help=text) for name, text in files.items()]
     return combine(*options)(gathered)
+
+
+output_options = partial(_gather, _DETAILS, _FILES)
+scheme_output_options = partial(_gather, _SCHEME_DETAILS, _SCHEME_FILES)

@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from phylosel.cli.options import PATH, input_files, ranking_options
 from phylosel.cli.outputs import Outputs, output_options
+from phylosel.errors import OptionError
 
 
 @click.command("report")
@@ -26,8 +27,13 @@ def command(result: str, outputs: Outputs, **options: Any) -> None:
 
         return report_folder(result, outputs, changes)
     from phylosel.ranking.selection import rerank
-    from phylosel.report.json import read_result
+    from phylosel.report.dispatch import read_result
+    from phylosel.results import Selection
 
-    selection = read_result(result)
-    outputs.check([result, selection.alignment.source, *input_files(vars(selection.run.options))])
-    outputs.write(rerank(selection, **changes) if changes else selection)
+    saved = read_result(result)
+    outputs.check([result, saved.alignment.source, *input_files(vars(saved.run.options))])
+    if isinstance(saved, Selection):
+        saved = rerank(saved, **changes) if changes else saved
+    elif unfit := [*changes, *outputs.unfit_for_scheme()]:
+        raise OptionError(f"--{unfit[0].replace('_', '-')} does not apply to a saved partitioning scheme.")
+    outputs.write(saved)

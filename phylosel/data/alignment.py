@@ -24,6 +24,12 @@ class Alignment:
     def sites(self) -> int:
         return self.codes.shape[1]
 
+    def take(self, columns: NDArray[np.intp], alphabet: Alphabet) -> "Alignment":
+        """Those columns, with the same letters in an alphabet that has them all."""
+        table = self.alphabet.symbols.encode().translate(alphabet.byte_codes)
+        cells = self.codes.take(columns, axis=1).tobytes().translate(table.ljust(256))
+        return Alignment(self.names, np.frombuffer(cells, np.uint8).reshape(self.taxa, -1), alphabet, self.source)
+
     def content_ranks(self) -> NDArray[np.intp]:
         """Each sequence's rank by content, equal for identical ones: an order that names and position cannot move."""
         rows = [row.tobytes() for row in self.codes]

@@ -15,7 +15,7 @@ _MAX_TAXA_FOR_OVERLAP = 2000  # every pair is compared
 def data_warnings(alignment: Alignment, patterns: Patterns) -> list[str]:
     """Sentences that say what is wrong and what to do about it."""
     return [
-        *_sequence_warnings(alignment.names, patterns),
+        *sequence_warnings(alignment.names, patterns),
         *_site_warnings(patterns),
         *_state_warnings(patterns),
     ]
@@ -35,7 +35,7 @@ def listing(names: Sequence[str], separator: str = ", ", most: int = 10) -> str:
     return (separator.join(map(repr, names[:most])) or "none") + more
 
 
-def _sequence_warnings(names: Sequence[str], patterns: Patterns) -> Iterator[str]:
+def sequence_warnings(names: Sequence[str], patterns: Patterns) -> Iterator[str]:
     if len(names) == 3:
         yield (
             "Three sequences have only one tree and say little about rate variation among sites. "

@@ -44,13 +44,27 @@ def read_alignment(
     if isinstance(source, Alignment):
         return source
     _check_options(format, datatype, dots)
+    matrix, label = read_matrix(source, format)
+    with reading(label):
+        return to_alignment(matrix, label, datatype, dots)
+
+
+def read_matrix(source: AlignmentSource, format: str) -> tuple[Matrix, str]:
+    """The rows of text, not yet checked, and what messages call their source."""
+    _check_options(format, "auto", "auto")
+    if isinstance(source, Alignment):
+        symbols = source.alphabet.symbols.encode().ljust(256)
+        letters = (codes.tobytes().translate(symbols).decode() for codes in source.codes)
+        return Matrix(list(map(Row, source.names, letters)), datatype=source.alphabet.name), source.source
     if isinstance(source, str) and "\n" in source and not os.path.exists(source):
         raise InputError("This is the text of an alignment. Give a path, or a mapping from name to sequence.")
     if isinstance(source, str | os.PathLike):
-        return parse_alignment(read_bytes(source), label_of(source), format=format, datatype=datatype, dots=dots)
+        data, label = read_bytes(source), label_of(source)
+        with reading(label):
+            return _parse(decode(data), format), label
     with reading("alignment"):
         rows = [Row(str(name), _letters(name, sequence)) for name, sequence in _named_sequences(source)]
-        return to_alignment(Matrix(rows), "alignment", datatype, dots)
+        return Matrix(rows), "alignment"
 
 
 def parse_alignment(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from phylosel.errors import InputError
 from phylosel.formats.limits import check_size
+from phylosel.formats.nexus import Command
 
 STRAY_SYMBOL = r"[^-A-Za-z?~.*!]"  # in no alphabet
 
@@ -29,6 +30,7 @@ class Matrix:
     dots: str = "auto"  # what the format says that "." means: "match", "gap", or "auto" if it does not say
     datatype: str = "auto"  # as the file declares it
     warnings: list[str] = field(default_factory=list)
+    sets: list[Command] = field(default_factory=list)  # what a NEXUS file says of sets of its columns
 
 
 def squeeze(text: str) -> str:

@@ -25,6 +25,7 @@ _EQUATE = re.compile(r"(\S)\s*=\s*(\{[^{}]*+\}|\([^()]*+\)|\S)")
 _MEANINGS = {"matchchar": ".", "gap": "-", "missing": "?"}
 _OTHER_DATATYPES = ("standard", "restriction", "continuous")
 _EXCLUSIONS = ("eliminate", "exclude", "delete")
+_SET_COMMANDS = ("charset", "charpartition", "partition", "format")
 
 
 @dataclass
@@ -40,7 +41,10 @@ class _Declarations:
 
 def parse_nexus(text: str) -> Matrix:
     declared, matrix, warnings = _Declarations(), None, []
+    sets = []
     for command in commands(text):
+        if command.name in _SET_COMMANDS:
+            sets.append(command)
         if command.name in _EXCLUSIONS or (command.name == "exset" and re.match(r"\s*\*[^=]*=\s*\S", command.text)):
             warnings.append(
                 f"The {command.name.upper()} command at line {command.line} was not applied: every site and sequence "
@@ -62,6 +66,7 @@ def parse_nexus(text: str) -> Matrix:
             "(a tree goes with --tree), or check that the command before MATRIX ends with ';'."
         )
     matrix.warnings += warnings
+    matrix.sets = sets
     return matrix
 
 
@@ -94,6 +99,8 @@ def _datatype(settings: dict[str, str]) -> str:
     declared = settings.get("datatype", "auto").lower()
     if declared == "mixed":  # MrBayes lists each range's type, and they may all be the same
         kinds = {DATATYPES.get(kind, "mixed") for kind in (*DATATYPES, *_OTHER_DATATYPES) if kind in settings}
+        if kinds == {"dna", "protein"}:
+            return declared
         declared = kinds.pop() if len(kinds) == 1 else declared
     if declared == "standard":  # also the default, so the symbols decide
         return "auto"

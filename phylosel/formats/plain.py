@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import PROTEIN
 from phylosel.formats.fasta import write_fasta
 
 SUFFIXES = {"fasta": ".fasta", "phylip": ".phy", "nexus": ".nex"}
@@ -50,14 +52,21 @@ def plain_phylip(alignment: Alignment) -> str:
     return f"{alignment.taxa} {alignment.sites}\n" + "".join(_padded(rows))
 
 
-def plain_nexus(alignment: Alignment) -> str:
-    rows = plain_rows(alignment)
-    if alignment.alphabet.name == "protein":  # MrBayes lacks B, Z and J
-        sets = str.maketrans({symbol: f"{{{states}}}" for symbol, states in alignment.alphabet.ambiguities.items()})
-        rows = [(name, letters.translate(sets)) for name, letters in rows]
+def plain_nexus(alignment: Alignment, datatypes: Sequence[str] = ()) -> str:
+    """`datatypes` has each column's, where they differ."""
+    runs, end = [], 0
+    for kind, columns in groupby(datatypes or [alignment.alphabet.name] * alignment.sites):
+        runs.append((kind, end, end := end + len(list(columns))))
+    datatype = f"mixed({','.join(f'{kind}:{a + 1}-{b}' for kind, a, b in runs)})" if runs[1:] else runs[0][0]
+    # MrBayes lacks the amino-acid codes B, Z and J.
+    sets = str.maketrans({symbol: f"{{{states}}}" for symbol, states in PROTEIN.ambiguities.items()})
+    rows = [
+        (name, "".join(letters[a:b].translate(sets if kind == PROTEIN.name else {}) for kind, a, b in runs))
+        for name, letters in plain_rows(alignment)
+    ]
     return (
         f"#NEXUS\nbegin data;\n    dimensions ntax={alignment.taxa} nchar={alignment.sites};\n"
-        f"    format datatype={alignment.alphabet.name} missing=? gap=-;\n    matrix\n"
+        f"    format datatype={datatype} missing=? gap=-;\n    matrix\n"
         + "".join(f"    {line}" for line in _padded(rows))
         + "    ;\nend;\n"
     )

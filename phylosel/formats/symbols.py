@@ -1,7 +1,7 @@
 """From rows of text to a checked alignment: names, lengths, data type and symbols."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,11 @@ _CHUNK = 1 << 20
 def to_alignment(matrix: Matrix, label: str, datatype: str, dots: str) -> Alignment:
     """Check and encode a matrix. The user's `datatype` and `dots` override what the file declares."""
     rows = matrix.rows
-    _check_names(rows)
-    _check_lengths(rows)
-    cells = _cells(rows, matrix.dots if dots == "auto" else dots)
+    cells = _checked_cells(matrix, dots)
     counts = _count(cells)
     declared = matrix.datatype if datatype == "auto" else datatype
+    if declared == "mixed":
+        raise InputError("it mixes DNA and protein columns. Choose a model for each with `phylosel partition`.")
     alphabet = _guess_alphabet(rows, counts) if declared == "auto" else ALPHABETS[declared]
     table = bytearray(alphabet.byte_codes)
     for symbol in _GAP_LIKE:
@@ -40,6 +40,26 @@ def to_alignment(matrix: Matrix, label: str, datatype: str, dots: str) -> Alignm
     codes = np.frombuffer(cells.translate(table), np.uint8).reshape(len(rows), -1)
     warnings = (*matrix.warnings, *_interpretations(rows, counts, alphabet, guessed=declared == "auto"))
     return Alignment(tuple(row.name for row in rows), codes, alphabet, label, warnings)
+
+
+def letter_grid(matrix: Matrix, dots: str) -> NDArray[np.uint8]:
+    """[taxon, site] in upper-case ASCII, checked in all but its symbols."""
+    return np.frombuffer(_checked_cells(matrix, dots), np.uint8).reshape(len(matrix.rows), -1)
+
+
+def guess_datatypes(grids: Iterable[NDArray[np.uint8]], declared: Sequence[str]) -> list[str]:
+    """For each set of columns that is declared "auto". Beside proteins, DNA must be nearly all bases."""
+    counts = [_count(grid.tobytes()) for grid in grids]
+    pairs = list(zip(declared, counts, strict=True))
+    proteins = any(kind == "protein" or (kind == "auto" and not _looks_like_dna(own)) for kind, own in pairs)
+    guesses = ("protein" if proteins and _share(own, _BASES) <= 0.9 else "dna" for own in counts)
+    return [guess if kind == "auto" else kind for kind, guess in zip(declared, guesses, strict=True)]
+
+
+def _checked_cells(matrix: Matrix, dots: str) -> bytes:
+    _check_names(matrix.rows)
+    _check_lengths(matrix.rows)
+    return _cells(matrix.rows, matrix.dots if dots == "auto" else dots)
 
 
 def _check_names(rows: Sequence[Row]) -> None:
@@ -114,9 +134,13 @@ def _share(counts: NDArray[np.intp], letters: str) -> float:
     return float(counts[list(letters.encode())].sum() / total) if total else 0.0
 
 
-def _guess_alphabet(rows: Sequence[Row], counts: NDArray[np.intp]) -> Alphabet:
+def _looks_like_dna(counts: NDArray[np.intp]) -> bool:
     """Protein needs plenty of letters that DNA lacks: neither a typo nor heterozygous SNPs may tip the balance."""
-    if _share(counts, _AMINO_ACIDS_ONLY) < 0.05 or _share(counts, _BASES) > 0.8:
+    return _share(counts, _AMINO_ACIDS_ONLY) < 0.05 or _share(counts, _BASES) > 0.8
+
+
+def _guess_alphabet(rows: Sequence[Row], counts: NDArray[np.intp]) -> Alphabet:
+    if _looks_like_dna(counts):
         return DNA
     for row in rows:
         if (

@@ -25,7 +25,7 @@ class AlignmentEntry(Struct):
     names: tuple[str, ...]
 
 
-class ModelEntry(Struct, omit_defaults=True):
+class FitEntry(Struct, omit_defaults=True, kw_only=True):
     """One model at its maximum likelihood."""
 
     name: str
@@ -33,11 +33,6 @@ class ModelEntry(Struct, omit_defaults=True):
     frequency_mode: FrequencyMode
     rate_model: Rates
     lnl: Annotated[float, Meta(ge=-1e100, le=1e100)]
-    k: Annotated[int, Meta(description="Free parameters, branches included")]
-    aic: float
-    aicc: Annotated[float | None, Meta(description="null unless sites > k + 1")]
-    bic: float
-    dt: Annotated[float, Meta(description="The posterior risk")]
     exchangeabilities: Annotated[tuple[Amount, ...], Meta(description="The upper triangle, row by row")]
     frequencies: Annotated[tuple[Share, ...], Meta(description="In the order ACGT or ARNDCQEGHILKMFPSTWYV")]
     pinv: Annotated[float, Meta(ge=0, lt=1)] | None
@@ -47,6 +42,16 @@ class ModelEntry(Struct, omit_defaults=True):
     branch_lengths: Annotated[tuple[Amount, ...], Meta(description="In the order of the lengths in `tree`")]
     on_bound: Annotated[tuple[str, ...], Meta(description="Estimates that stopped at a limit")]
     tree: Annotated[str | None, Meta(description="Only where each model has its own topology")] = None
+
+
+class ModelEntry(FitEntry, kw_only=True):
+    """A candidate with its scores."""
+
+    k: Annotated[int, Meta(description="Free parameters, branches included")]
+    aic: float
+    aicc: Annotated[float | None, Meta(description="null unless sites > k + 1")]
+    bic: float
+    dt: Annotated[float, Meta(description="The posterior risk")]
 
 
 class RunEntry(Struct):

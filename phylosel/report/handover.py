@@ -1,10 +1,10 @@
 """The next program's command as a report shows it, where a refusal is a note and not an error."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from phylosel.errors import PhyloselError
-from phylosel.report.export import PROGRAMS, export
-from phylosel.results import Selection
+from phylosel.report.export import PROGRAMS, Export, export
 
 
 class Handover(NamedTuple):
@@ -13,9 +13,9 @@ class Handover(NamedTuple):
     notes: tuple[str, ...]
 
 
-def handover(selection: Selection, program: str) -> Handover:
+def handover(result: Any, program: str, export: Callable[[Any, str], Export] = export) -> Handover:
     try:
-        exported = export(selection, program)
+        exported = export(result, program)
     except PhyloselError as refusal:
         return Handover(PROGRAMS[program], "", (str(refusal),))
     return Handover(PROGRAMS[program], exported.text, exported.notes)

@@ -16,7 +16,7 @@ Lines = list[str]
 
 def to_text(selection: Selection, details: Collection[str] = ()) -> str:
     """`details` names the DETAILS to add. Warnings are left to the caller, since they belong on standard error."""
-    sections = [_answer(selection), _winners(selection), _parameters(selection.winner), _top(selection)]
+    sections = [_answer(selection), _winners(selection), _winner(selection.winner), _top(selection)]
     for name, detail in DETAILS.items():
         if name in details:
             sections += detail(selection)
@@ -52,16 +52,18 @@ def _winners(selection: Selection) -> Lines:
     return columns(rows, "<" * 6)
 
 
-def _parameters(fit: Fit) -> Lines:
-    lines = [
-        f"{fit.name}: lnL {fit.lnl:.3f}, K {wording.parameter_count(fit)}, tree length {sum(fit.branch_lengths):.4g}"
-    ]
+def _winner(fit: Fit) -> Lines:
+    size = f"K {wording.parameter_count(fit)}, tree length {sum(fit.branch_lengths):.4g}"
+    return [f"{fit.name}: lnL {fit.lnl:.3f}, {size}", *parameters(fit)]
+
+
+def parameters(fit: Fit) -> Lines:
     if fit.model.is_dna:
-        lines += _values("Frequencies", zip(states_of(fit), fit.frequencies, strict=True))
+        lines = _values("Frequencies", zip(states_of(fit), fit.frequencies, strict=True))
         lines += _values("Rates", zip(PAIRS, fit.exchangeabilities, strict=True), ".4g")
     else:
         origin = "counted in the alignment" if fit.model.frequency_mode == "counted" else f"those of {fit.model.scheme}"
-        lines.append(f"  Frequencies   {origin}")
+        lines = [f"  Frequencies   {origin}"]
     across_sites = [(name, value) for name, value in (("pinv", fit.pinv), ("alpha", fit.alpha)) if value is not None]
     if fit.model.rates.kind == "R":
         categories = zip(fit.category_weights, fit.category_rates, strict=True)

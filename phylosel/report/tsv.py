@@ -4,16 +4,17 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
+from phylosel.partition_results import Partitioning
 from phylosel.results import Selection
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _ONE_LINE = str.maketrans("\t\r\n", "   ")
 
 
-def to_tsv(selection: Selection) -> bytes:
-    """A row per model, best first."""
-    records = selection.records()
-    return format_tsv(list(records[0]), records)
+def to_tsv(result: Selection | Partitioning) -> bytes:
+    """A row per model, best first, or per subset."""
+    records = result.records()
+    return format_tsv(list({column: None for record in records for column in record}), records)
 
 
 def format_tsv(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> bytes:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from phylosel.options import TREE_METHODS, Options
+from phylosel.partition_results import Partitioning
 from phylosel.results import BayesFactor, Fit, Selection
 
+DATATYPES = {"dna": "DNA", "protein": "protein", "mixed": "DNA and protein"}
 _TREES = dict(zip(TREE_METHODS, ("a parsimony tree", "a BIONJ tree", "an ML tree", "an ML tree each"), strict=True))
 
 
@@ -20,9 +22,9 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def data(selection: Selection) -> str:
-    alignment = selection.alignment
-    kind = "DNA" if alignment.datatype == "dna" else "protein"
+def data(result: Selection | Partitioning) -> str:
+    alignment = result.alignment
+    kind = DATATYPES[alignment.datatype]
     return f"{alignment.taxa:,} taxa x {count(alignment.sites, kind + ' site')}"
 
 

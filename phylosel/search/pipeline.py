@@ -31,21 +31,21 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
     timings: dict[str, float] = {}
     report = progress or (lambda stage, done, total: None)
     models = candidates_for(alignment, options)
-    run = Run(__version__, options, _content_hash(alignment), timings)
+    run = Run(__version__, options, content_hash(alignment), timings)
     if models.ascertainment:
         alignment = variable_sites(alignment, drop=options.drop_constant)
     threads = usable_threads(alignment, models, options)
-    with _timed("tree", timings):
+    with timed("tree", timings):
         report("Building the tree", 0, 1)
         tree = starting_tree(alignment, options)
-    with _timed("fitting", timings):
+    with timed("fitting", timings):
         patterns = compress(alignment, tree.tips)
         score, fitting = partial(_growth_score, options.criterion, alignment.sites), partial(report, "Fitting models")
         fits = fit_candidates(patterns, tree, models, score=score, threads=threads, progress=fitting)
     if options.tree == "ml-each":
         from phylosel.search.tree_pool import own_trees
 
-        with _timed("own_trees", timings):
+        with timed("own_trees", timings):
             searching = partial(report, "Searching each model's tree")
             fits = own_trees(alignment, patterns, tree, fits, score=score, threads=threads, progress=searching)
     info = AlignmentInfo(
@@ -103,7 +103,7 @@ def _growth_score(criterion: str, sites: int, lnl: float, k: int) -> float:
     return (criterion == "aicc" and criteria.aicc(lnl, k, sites)) or criteria.bic(lnl, k, sites)
 
 
-def _content_hash(alignment: Alignment) -> str:
+def content_hash(alignment: Alignment) -> str:
     """Of the names and the states, so that it is the same in every file format."""
     digest = hashlib.sha256("\n".join(alignment.names).encode(errors="backslashreplace"))
     digest.update(alignment.codes.tobytes())
@@ -111,7 +111,7 @@ def _content_hash(alignment: Alignment) -> str:
 
 
 @contextmanager
-def _timed(stage: str, timings: dict[str, float]) -> Iterator[None]:
+def timed(stage: str, timings: dict[str, float]) -> Iterator[None]:
     start = time.perf_counter()
     yield
     timings[stage] = time.perf_counter() - start

@@ -2,7 +2,7 @@
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -79,11 +79,15 @@ class NexusProgram(Program):
         return " ".join(f"{command};" for command in self.commands(job))
 
     def whole(self, job: Job) -> Written:
-        commands = [*self.setup, *self.commands(job), *(self.analysis if job.alignment else ())]
+        return self.file(job.fit.name, self.commands(job), job.alignment)
+
+    def file(self, title: str, model: list[str], alignment: Alignment | None, datatypes: Sequence[str] = ()) -> Written:
+        """The block around the model's commands, after the sequences if they are given."""
+        commands = [*self.setup, *model, *(self.analysis if alignment else ())]
         lines = "".join(f"    {command};\n" for command in commands)
-        block = f"begin {self.block};\n    [{job.fit.name}]\n{lines}end;"
-        if job.alignment:
-            return f"{plain_nexus(job.alignment)}\n{block}", renamings(job.alignment.names)
+        block = f"begin {self.block};\n    [{title}]\n{lines}end;"
+        if alignment:
+            return f"{plain_nexus(alignment, datatypes)}\n{block}", renamings(alignment.names)
         return block, ["Put this block after the data in a NEXUS file, or export the whole file with --with-data."]
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from phylosel.models.model import Rates
+from phylosel.options import Options
 from phylosel.report import wording
 from phylosel.results import LABELS, Selection
 
@@ -15,6 +16,11 @@ _REFERENCES = {
     "sequence data. Molecular Biology and Evolution 14:685-695.",
     "Hurvich and Tsai 1989": "Hurvich CM, Tsai CL (1989) Regression and time series model selection in small samples. "
     "Biometrika 76:297-307.",
+    "Lanfear et al. 2012": "Lanfear R, Calcott B, Ho SYW, Guindon S (2012) PartitionFinder: combined selection of "
+    "partitioning schemes and substitution models for phylogenetic analyses. Molecular Biology and Evolution "
+    "29:1695-1701.",
+    "Lanfear et al. 2014": "Lanfear R, Calcott B, Kainer D, Mayer C, Stamatakis A (2014) Selecting optimal "
+    "partitioning schemes for phylogenomic datasets. BMC Evolutionary Biology 14:82.",
     "Lewis 2001": "Lewis PO (2001) A likelihood approach to estimating phylogeny from discrete morphological "
     "character data. Systematic Biology 50:913-925.",
     "Minin et al. 2003": "Minin V, Abdo Z, Joyce P, Sullivan J (2003) Performance-based selection of likelihood "
@@ -26,7 +32,7 @@ _REFERENCES = {
     "over sites: approximate methods. Journal of Molecular Evolution 39:306-314.",
     "Yang 1995": "Yang Z (1995) A space-time process model for the evolution of DNA sequences. Genetics 139:993-1005.",
 }
-_CRITERIA = {
+CRITERIA = {
     "bic": "the Bayesian information criterion (BIC; Schwarz 1978)",
     "aic": "the Akaike information criterion (AIC; Akaike 1974)",
     "aicc": "the corrected Akaike information criterion (AICc; Hurvich and Tsai 1989)",
@@ -47,18 +53,25 @@ class Methods(NamedTuple):
 
 
 def methods(selection: Selection) -> Methods:
-    paragraph = " ".join([_fitting(selection), *_candidates(selection), *_choice(selection)])
+    return cited(" ".join([_fitting(selection), *_candidates(selection), *_choice(selection)]))
+
+
+def topology(options: Options) -> str:
+    return _TOPOLOGIES.get(options.tree, "a fixed topology")
+
+
+def cited(paragraph: str) -> Methods:
     return Methods(paragraph, [reference for key, reference in _REFERENCES.items() if key in paragraph])
 
 
 def _fitting(selection: Selection) -> str:
     alignment, count = selection.alignment, len(selection.models)
     kind = "nucleotide" if alignment.datatype == "dna" else "amino-acid"
-    topology = _TOPOLOGIES.get(selection.run.options.tree, "a fixed topology")
     return (
         f"We used phylosel {selection.run.version} to fit {wording.count(count, 'model')} of {kind} substitution to an "
         f"alignment of {alignment.taxa:,} sequences and {alignment.sites:,} sites by maximum likelihood (Felsenstein "
-        f"1981). Branch lengths and parameters were optimised{' for each model' * (count > 1)} on {topology}."
+        f"1981). Branch lengths and parameters were optimised{' for each model' * (count > 1)} on "
+        f"{topology(selection.run.options)}."
     )
 
 
@@ -103,7 +116,7 @@ def _choice(selection: Selection) -> list[str]:
     size = f"lnL = {winner.lnl:.2f}; {winner.k} free parameters including branch lengths"
     if len(selection.models) == 1:
         return [f"The model was {name} ({size})."]
-    ranking, method = selection.rankings[criterion], _CRITERIA[criterion]
+    ranking, method = selection.rankings[criterion], CRITERIA[criterion]
     if criterion == "dt":
         method += (
             f" with the {'squared ' * (options.dt_loss == 'squared')}Euclidean distance between branch lengths as loss"
@@ -114,5 +127,5 @@ def _choice(selection: Selection) -> list[str]:
         f"Under {method}, the best model was {name} ({size}; {LABELS[selection.weighting]} weight "
         f"{ranking.weights[0]:.2f}), and the {wording.percent(options.confidence)} confidence set held "
         f"{wording.count(len(ranking.confidence_set), 'model')}.",
-        f"{second} was best under {_CRITERIA[other]}.",
+        f"{second} was best under {CRITERIA[other]}.",
     ]

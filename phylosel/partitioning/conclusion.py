@@ -1,0 +1,99 @@
+"""From the fits of a finished scheme to its record."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from phylosel.data.diagnosis import listing, sequence_warnings
+from phylosel.data.patterns import compress
+from phylosel.formats.newick import write_newick
+from phylosel.partition_results import Partitioning, Rival, Step, Subset
+from phylosel.partitioning.lengths import Fits
+from phylosel.partitioning.scoring import Scoring
+from phylosel.partitioning.workshop import Group, Workshop
+from phylosel.ranking import criteria
+from phylosel.results import AlignmentInfo, Fit, Run
+
+_FEW_VARIABLE_SITES = 5
+
+
+def conclude(workshop: Workshop, score: Scoring, fits: Fits, *, steps: Sequence[Step], run: Run) -> Partitioning:
+    layout, alignment = workshop.layout, workshop.layout.alignment
+    subsets = [_subset(workshop, group, own[0]) for group, own in fits.items()]
+    lnl, own_k = math.fsum(subset.fit.lnl for subset in subsets), sum(subset.k for subset in subsets)
+    subsets = [
+        replace(subset, rivals=_rivals(own, score, own_k)) for subset, own in zip(subsets, fits.values(), strict=True)
+    ]
+    k, patterns = own_k + score.common, compress(alignment)
+    datatype = "mixed" if len(layout.candidates) > 1 else alignment.alphabet.name
+    warnings = [
+        *alignment.warnings,
+        *(warning for found in layout.candidates.values() for warning in found.warnings),
+        *sequence_warnings(alignment.names, patterns),
+        *_subset_warnings(workshop, dict(zip(fits, subsets, strict=True))),
+    ]
+    if score.criterion != run.options.criterion:
+        warnings.append(
+            f"AICc is undefined for the richest scheme: it needs more than K + 1 sites for K parameters, and there "
+            f"are {score.sites}. BIC is used instead."
+        )
+    return Partitioning(
+        alignment=AlignmentInfo(
+            alignment.taxa, alignment.sites, patterns.count, datatype, alignment.names, alignment.source
+        ),
+        criterion=score.criterion,
+        lnl=lnl,
+        k=k,
+        aic=criteria.aic(lnl, k),
+        aicc=criteria.aicc(lnl, k, score.sites),
+        bic=criteria.bic(lnl, k, score.sites),
+        tree=write_newick(workshop.tree, alignment.names),
+        subsets=tuple(subsets),
+        steps=tuple(steps),
+        warnings=tuple(dict.fromkeys(warnings)),
+        run=run,
+    )
+
+
+def _subset(workshop: Workshop, group: Group, fit: Fit) -> Subset:
+    piece = workshop.piece(group)
+    rate: float | None = 1.0
+    if piece.branches == "proportional":
+        rate = sum(fit.branch_lengths) / sum(piece.tree.lengths.tolist())
+    elif piece.branches == "separate":
+        tree = write_newick(piece.own_tree.with_lengths(fit.branch_lengths), piece.alignment.names)
+        rate, fit = None, replace(fit, tree=tree)
+    return Subset(
+        charsets=tuple(workshop.layout.charsets[number] for number in group),
+        taxa=int(piece.present.sum()),
+        k=fit.model.free_parameters + piece.length_parameters,
+        rate=rate,
+        fit=fit,
+        rivals=(),
+    )
+
+
+def _rivals(fits: Sequence[Fit], score: Scoring, k: int) -> tuple[Rival, ...]:
+    rest, best = k - fits[0].model.free_parameters, score(fits[0].lnl, k)
+    deltas = [(score(fit.lnl, rest + fit.model.free_parameters) - best, fit) for fit in fits[1:]]
+    rivals = [Rival(replace(fit, branch_lengths=()), max(delta, 0.0)) for delta, fit in deltas if delta < math.inf]
+    return tuple(sorted(rivals, key=lambda rival: rival.delta))
+
+
+def _subset_warnings(workshop: Workshop, subsets: dict[Group, Subset]) -> Iterator[str]:
+    poor = []
+    for group, subset in subsets.items():
+        patterns = compress(workshop.layout.columns(group))
+        if patterns.weights[patterns.shared_states == 0].sum() < _FEW_VARIABLE_SITES:
+            poor.append("+".join(subset.names))
+    if poor:
+        yield (
+            f"There are fewer than {_FEW_VARIABLE_SITES} variable sites in {listing(poor)}, too few to estimate a rate "
+            "or a model from. Join such a subset to another."
+        )
+    if bounded := [
+        (number, subset.fit.on_bound) for number, subset in enumerate(subsets.values(), 1) if subset.fit.on_bound
+    ]:
+        shown = "; ".join(f"{', '.join(names)} in subset {number}" for number, names in bounded[:3])
+        more = f"; and more in {len(bounded) - 3} others" * (len(bounded) > 3)
+        yield f"These estimates stopped at a limit of their range and should not be interpreted: {shown}{more}."

@@ -1,0 +1,46 @@
+"""Coordinates for a subset that borrows the scheme's branch lengths."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.objective_kernel import SCALE
+from phylosel.likelihood.pruning_kernel import Floats
+from phylosel.likelihood.rows import RowTable
+from phylosel.models.model import Model
+from phylosel.results import Fit
+
+RATE_BOUNDS = (1e-5, 1e3)
+
+
+class Frozen(Coordinates):
+    """The branches keep the given lengths. If `scaled`, one free multiplier applies to them all."""
+
+    frozen = True
+
+    def __init__(self, table: RowTable, lengths: Floats, *, scaled: bool) -> None:
+        super().__init__(table)
+        self.scaled, self._held, self._total = scaled, self.branch_coordinates(lengths), float(lengths.sum())
+
+    def limit(self, model: Model, bounds: Floats, leaders: NDArray[np.intp]) -> None:
+        super().limit(model, bounds, leaders)
+        bounds[:, : self.branches] = self._held
+        if self.scaled:
+            bounds[:, self.branches + SCALE] = np.log(RATE_BOUNDS)
+
+    def hold(self, point: Floats) -> Floats:
+        """The same parameters on these lengths."""
+        return np.concatenate([self._held, point[self.branches :]])
+
+    def point(self, fit: Fit) -> Floats:
+        """The fit's lengths may be any: the multiplier that keeps their sum stands in for them."""
+        point = self.hold(super().point(fit))
+        point[self.branches + SCALE] = self.scaled * math.log(sum(fit.branch_lengths) / self._total)
+        return point
+
+    def length_gradient(self, gradient: Floats) -> Floats:
+        """By the lengths themselves, in the order of the tree's branches."""
+        index = self.table.branch_index
+        return gradient[index] / (2 * self._held[index])

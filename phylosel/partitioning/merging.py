@@ -1,0 +1,135 @@
+"""Merge subsets while the whole scheme's score improves (Lanfear et al. 2012, 2014).
+
+A pair is first screened under one rich model. Only a pair that might win gets all the candidates, and only a merge
+that then improves the score is made.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from phylosel.likelihood.pruning_kernel import Floats
+from phylosel.options import FEW_SUBSETS
+from phylosel.partition_results import Step
+from phylosel.partitioning.scoring import Scoring
+from phylosel.partitioning.subsets import Choice
+from phylosel.partitioning.workshop import Group, Pair, Workshop, union
+from phylosel.results import Fit
+
+_NEIGHBOURS = 10
+
+
+class Merger:
+    def __init__(self, workshop: Workshop, score: Scoring, scheme: Mapping[Group, Choice]) -> None:
+        self._workshop, self._score, self.scheme = workshop, score, dict(scheme)
+        self.steps: list[Step] = []
+        self._take_stock()
+
+    def run(self, search: str) -> None:
+        while True:
+            greedy = search == "greedy" or (search == "auto" and len(self.scheme) <= FEW_SUBSETS)
+            pairs, before = self._best_pair() if greedy else self._close_pairs(), len(self.scheme)
+            for pair in pairs:
+                if self._true_gains([pair])[0] > 0:  # under AICc, the merges before it have changed its worth
+                    self._merge(pair)
+            if len(self.scheme) == before:
+                return
+
+    def _best_pair(self) -> list[Pair]:
+        """Greedy: the best of all merges.
+
+        No model can beat the likelihood of one that contains it, nor have fewer parameters than the simplest. That
+        bounds each pair's gain, so pairs are tried in the order of their bounds until none could overtake the best.
+        """
+        layout = self._workshop.layout
+        pairs = [pair for groups in self._by_datatype() for pair in combinations(groups, 2)]
+        fewest = {kind: min(m.free_parameters for m in found.models) for kind, found in layout.candidates.items()}
+        bounds = self._screened_gains(pairs, [fewest[layout.datatype(pair[0])] for pair in pairs])
+        best, best_gain = [], 0.0
+        for pair in sorted(bounds, key=lambda pair: -bounds[pair]):
+            if bounds[pair] <= best_gain:
+                break
+            if (gain := self._true_gains([pair])[0]) > best_gain:
+                best, best_gain = [pair], gain
+        return best
+
+    def _close_pairs(self) -> list[Pair]:
+        """Relaxed clustering: among near neighbours, the better half of the disjoint merges that look good."""
+        pairs = [pair for groups in self._by_datatype() for pair in self._neighbours(groups)]
+        sizes = [max(self.scheme[group].best.model.free_parameters for group in pair) for pair in pairs]
+        estimates = self._screened_gains(pairs, sizes)
+        hopeful = sorted((pair for pair in pairs if estimates[pair] > 0), key=lambda pair: -estimates[pair])
+        while matched := list(_disjoint(hopeful)):
+            tried = matched[: math.ceil(len(matched) / 2)]
+            if good := [pair for pair, gain in zip(tried, self._true_gains(tried), strict=True) if gain > 0]:
+                return good
+            hopeful = [pair for pair in hopeful if pair not in tried]
+        return []
+
+    def _neighbours(self, groups: Sequence[Group]) -> list[Pair]:
+        """Each subset with those whose union with it should lose least, by Ward's distance between their traits."""
+        traits = np.array([_traits(self.scheme[group].richest) for group in groups])
+        sites = np.array([sum(self._workshop.layout.charsets[number].sites for number in group) for group in groups])
+        pairs = set()
+        for i in range(len(groups)):
+            distances = np.square(traits - traits[i]).sum(axis=1) / (1 / sites + 1 / sites[i])
+            nearest = np.argsort(distances, kind="stable")[: _NEIGHBOURS + 1].tolist()
+            pairs |= {(groups[min(i, j)], groups[max(i, j)]) for j in nearest if j != i}
+        return sorted(pairs)
+
+    def _by_datatype(self) -> list[list[Group]]:
+        layout = self._workshop.layout
+        return [sorted(group for group in self.scheme if layout.datatype(group) == kind) for kind in layout.candidates]
+
+    def _screened_gains(self, pairs: Sequence[Pair], model_sizes: Sequence[int]) -> dict[Pair, float]:
+        """If each pair could keep a rich model's likelihood with so many parameters."""
+        screenings = self._workshop.screen(f"{len(self.scheme)} subsets: screening pairs", pairs)
+        return {
+            pair: self._gain(pair, screening.lnl, size + screening.length_parameters)
+            for pair, screening, size in zip(pairs, screenings, model_sizes, strict=True)
+        }
+
+    def _true_gains(self, pairs: Sequence[Pair]) -> list[float]:
+        return [self._gain(pair, c.best.lnl, c.k) for pair, c in zip(pairs, self._choose(pairs), strict=True)]
+
+    def _choose(self, pairs: Sequence[Pair]) -> list[Choice]:
+        return self._workshop.choose(f"{len(self.scheme)} subsets: trying merges", [union(pair) for pair in pairs])
+
+    def _gain(self, pair: Pair, lnl: float, k: int) -> float:
+        first, second = (self.scheme[group] for group in pair)
+        merged = self._score(self._lnl + lnl - first.best.lnl - second.best.lnl, self._k + k - first.k - second.k)
+        return self.steps[-1].score - merged
+
+    def _merge(self, pair: Pair) -> None:
+        [self.scheme[union(pair)]] = self._choose([pair])
+        del self.scheme[pair[0]], self.scheme[pair[1]]
+        self._take_stock()
+
+    def _take_stock(self) -> None:
+        self._lnl = math.fsum(choice.best.lnl for choice in self.scheme.values())
+        self._k = sum(choice.k for choice in self.scheme.values())
+        self.steps.append(Step(len(self.scheme), self._score(self._lnl, self._k)))
+
+
+def _disjoint(pairs: Sequence[Pair]) -> Iterator[Pair]:
+    taken: set[Group] = set()
+    for pair in pairs:
+        if taken.isdisjoint(pair):
+            taken.update(pair)
+            yield pair
+
+
+def _traits(fit: Fit) -> Floats:
+    """Expected counts per site: of each state, of each kind of change, and of sites that change at all.
+
+    Their square roots all have about the same sampling variance, so a plain distance weighs them fairly.
+    """
+    frequencies, length = np.array(fit.frequencies), sum(fit.branch_lengths)
+    flows = np.outer(frequencies, frequencies)[np.triu_indices(len(frequencies), 1)] * fit.exchangeabilities
+    varying = 1 - (fit.pinv or 0)
+    changed = varying * float(
+        np.dot(fit.category_weights, -np.expm1(np.multiply(fit.category_rates, -length / varying)))
+    )
+    return np.sqrt([*frequencies, *(length * flows / flows.sum()), changed, max(1 - changed, 0)])

@@ -1,0 +1,138 @@
+"""Fit one subset on the scheme's tree. The functions here are pure, so any worker or a checkpoint can answer them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.data.alignment import Alignment
+from phylosel.data.patterns import compress
+from phylosel.data.tree import Tree, tree_from_edges
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.fitter import TOLERANCE, Fitter
+from phylosel.likelihood.rows import RowTable, build_rows
+from phylosel.models.candidates import Candidates
+from phylosel.options import SCHEME_PROGRAMS
+from phylosel.partitioning.frozen import Frozen
+from phylosel.report.export import can_express
+from phylosel.results import Fit
+from phylosel.search.candidates import fit_in
+
+_KEPT = 5  # models per subset that are tried again when the lengths have moved
+_SCREEN_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A subset's columns, with the scheme's tree and the way in which the subset uses its lengths."""
+
+    alignment: Alignment
+    tree: Tree
+    branches: str  # proportional, shared or separate
+
+    @cached_property
+    def present(self) -> NDArray[np.bool_]:
+        return (self.alignment.codes != self.alignment.alphabet.missing).any(axis=1)
+
+    @cached_property
+    def own_tree(self) -> Tree:
+        """Without the taxa that have no data here, but for the three that any tree needs."""
+        tips, taxa = self.tree.tips, self.alignment.taxa
+        kept = set(tips[np.argsort(~self.present[tips], kind="stable")[: max(self.present.sum(), 3)]].tolist())
+        # Numbered past all nodes, a tip is taken for a stub and removed.
+        past = taxa + len(self.tree.parents)
+        edges = [(a if a >= taxa or a in kept else a + past, b, length) for a, b, length in self.tree.edges()]
+        return tree_from_edges(edges, np.argsort(tips))
+
+    @property
+    def length_parameters(self) -> int:
+        """What the subset adds to K besides its model."""
+        if self.branches != "separate":
+            return int(self.branches == "proportional")
+        taxa = int(self.present.sum())
+        return self.own_tree.branches if taxa > 2 else taxa - 1
+
+    def table(self) -> RowTable:
+        tree = self.own_tree if self.branches == "separate" else self.tree
+        return build_rows(compress(self.alignment, self.tree.tips), tree)
+
+    def coordinates(self) -> Coordinates:
+        if self.branches == "separate":
+            return Coordinates(self.table())
+        return Frozen(self.table(), self.tree.lengths, scaled=self.branches == "proportional")
+
+    def joined(self, other: "Piece") -> "Piece":
+        codes = np.hstack([self.alignment.codes, other.alignment.codes])
+        return Piece(replace(self.alignment, codes=codes), self.tree, self.branches)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What is kept of a subset's candidates."""
+
+    fits: tuple[Fit, ...]  # the best first
+    richest: Fit  # of the richest candidate that contains the best
+    length_parameters: int
+
+    @property
+    def k(self) -> int:
+        return self.best.model.free_parameters + self.length_parameters
+
+    @property
+    def best(self) -> Fit:
+        return self.fits[0]
+
+
+@dataclass(frozen=True)
+class Screening:
+    lnl: float
+    length_parameters: int
+
+
+Side = tuple[Piece, Fit]  # one subset of a pair, and its richest fit
+
+
+def ranked(fits: Iterable[Fit], price: float) -> list[Fit]:
+    """`price` is what one more parameter adds to the scheme's score."""
+    return sorted(fits, key=lambda fit: (price * fit.model.free_parameters - 2 * fit.lnl, fit.k, fit.name))
+
+
+def select(piece: Piece, candidates: Candidates, price: float, threads: int) -> Choice:
+    fits = fit_in(piece.coordinates(), candidates, score=lambda lnl, k: price * k - 2 * lnl, threads=threads)
+    fits = ranked(fits, price)
+    exportable = (
+        next((fit for fit in fits if can_express(program, fit.model)), fits[0]) for program in SCHEME_PROGRAMS
+    )
+    around = [fit for fit in fits if fits[0].model.nested_in(fit.model)]
+    richest = max(around, key=lambda fit: fit.model.free_parameters)
+    kept = {fit.model: fit for fit in (*fits[:_KEPT], *exportable)}
+    return Choice(tuple(kept.values()), richest, piece.length_parameters)
+
+
+def screen(pairs: Sequence[tuple[Side, Side]]) -> list[Screening]:
+    """Each union under the richest model of either side. Where that is one model, the larger side gives the start."""
+    found = []
+    for pair in pairs:
+        piece = pair[0][0].joined(pair[1][0])
+        starts = list({fit.model: fit for _, fit in sorted(pair, key=lambda side: side[0].alignment.sites)}.values())
+        if piece.branches == "separate":
+            starts = [replace(fit, branch_lengths=_stretched(piece, fit)) for fit in starts]
+        lnl = max(fit.lnl for fit in refit(piece, starts, _SCREEN_TOLERANCE))
+        found.append(Screening(lnl, piece.length_parameters))
+    return found
+
+
+def refit(piece: Piece, fits: Iterable[Fit], tolerance: float = TOLERANCE) -> list[Fit]:
+    """Each model again, from its estimates on other data or other lengths."""
+    coordinates = piece.coordinates()
+    fitter = Fitter(coordinates, 1)
+    optima = [fitter.maximise(fit.model, coordinates.point(fit), None, tolerance) for fit in fits]
+    return [coordinates.fit(o.model, o.point, o.lnl, o.categories) for o in optima]
+
+
+def _stretched(piece: Piece, fit: Fit) -> tuple[float, ...]:
+    """Starting lengths for a union, whose taxa may be more than the fit's: the scheme's, at about the fit's rate."""
+    lengths = piece.own_tree.lengths
+    return tuple((lengths * min(float(np.mean(fit.branch_lengths)), 1.0) / lengths.mean()).clip(1e-4).tolist())

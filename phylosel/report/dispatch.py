@@ -1,0 +1,40 @@
+"""Save, reopen and show a result of either kind. Each format is imported only when it is asked for."""
+
+import importlib
+from collections.abc import Collection
+from types import ModuleType
+
+from phylosel.formats.text import FilePath, label_of, read_bytes
+from phylosel.partition_results import Partitioning
+from phylosel.results import Selection
+
+Result = Selection | Partitioning
+
+
+def read_result(path: FilePath) -> Result:
+    """Reopen a result that `to_json` or `--json` saved."""
+    from phylosel.report import json
+    from phylosel.report.partition import json as partition_json
+
+    data, label = read_bytes(path), label_of(path)
+    with json.reopening(label):
+        kind = partition_json if json.is_partitioning(data) else json
+    return kind.from_json(data, label)
+
+
+def to_json(result: Result) -> bytes:
+    return _writer(result, "json", "json").to_json(result)
+
+
+def to_html(result: Result) -> bytes:
+    return _writer(result, "html", "html").to_html(result)
+
+
+def to_text(result: Result, details: Collection[str] = ()) -> str:
+    """`details` names sections to add: "tables", and for a selection "tests" and "averages"."""
+    return _writer(result, "terminal", "text").to_text(result, details)
+
+
+def _writer(result: Result, for_selection: str, for_scheme: str) -> ModuleType:
+    name = f"partition.{for_scheme}" if isinstance(result, Partitioning) else for_selection
+    return importlib.import_module(f"phylosel.report.{name}")
