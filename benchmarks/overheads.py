@@ -1,0 +1,60 @@
+"""Start-up, compilation, the gain from a second thread, and the speed of the kernel.
+
+python benchmarks/overheads.py [FILE]...
+"""
+
+import statistics
+import tempfile
+import timeit
+from functools import partial
+from pathlib import Path
+
+import click
+from measure import PHYLOSEL, header, measure, measure_once, row
+
+import phylosel
+from phylosel.data.patterns import compress
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.fitter import Fitter
+from phylosel.formats.alignment import read_alignment
+from phylosel.formats.newick import read_tree
+from phylosel.likelihood.rows import build_rows
+
+EXAMPLE = Path(__file__).parent.parent / "examples" / "gene.fasta"
+
+
+@click.command(help=__doc__)
+@click.argument("files", nargs=-1, type=click.Path(exists=True, path_type=Path))
+def main(files: tuple[Path, ...]) -> None:
+    header("Command", "Seconds")
+    row("`phylosel --help`", f"{measure([PHYLOSEL, '--help']).seconds:.3f}")
+    with tempfile.TemporaryDirectory() as cache:
+        for label in ("first run", "second run"):
+            run = measure_once([PHYLOSEL, "select", EXAMPLE, "--threads", 1], PHYLOSEL_CACHE_DIR=cache)
+            row(f"`phylosel select examples/gene.fasta`, {label}", f"{run.seconds:.2f}")
+
+    header("Alignment", "One thread", "Two threads", "Gain", "Rows", "ns per row and category")
+    gains = []
+    for file in files or [EXAMPLE]:
+        rows, nanoseconds = _kernel_speed(file)
+        one, two = (_seconds(partial(phylosel.select, file, threads=threads)) for threads in (1, 2))
+        gains.append(one / two)
+        row(file.stem, f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}x", rows, f"{nanoseconds:.1f}")
+    row("Geometric mean", "", "", f"{statistics.geometric_mean(gains):.2f}x", "", "")
+
+
+def _seconds(work: partial[object], repeats: int = 5) -> float:
+    return statistics.median(timeit.repeat(work, number=1, repeat=repeats))
+
+
+def _kernel_speed(file: Path) -> tuple[int, float]:
+    """One evaluation of lnL with its whole gradient, under GTR+G4."""
+    alignment, selection = read_alignment(file), phylosel.fit(file, "GTR+G4")
+    tree, (fit,) = read_tree(selection.tree, alignment.names), selection.models
+    coordinates = Coordinates(build_rows(compress(alignment, tree.tips), tree))
+    evaluate = partial(Fitter(coordinates, 4).evaluate, fit.model, coordinates.point(fit))
+    return coordinates.table.size, _seconds(evaluate, 51) / (4 * coordinates.table.size) * 1e9
+
+
+if __name__ == "__main__":
+    main()
