@@ -11,7 +11,7 @@ from phylosel.formats.nexus import DATATYPES, QUOTED, Command, commands, unquote
 from phylosel.formats.text import excerpt
 from phylosel.models.proteins import MATRICES
 
-_NEXUS = re.compile(r"\s*(#\s?nexus|\[[^\]]*\]\s*[^,\s]|begin\s|charset\s)", re.I)
+_NEXUS = re.compile(r"\s*(#\s?nexus|\[[^\]]*\]\s*[^,\s]|(begin|charset|charpartition)\s)", re.I)
 _END = r"([0-9]{1,18}|\.)"
 _MEMBER = re.compile(rf"{_END}(?:\s*-\s*{_END})?(?:\s*[\\/]\s*([0-9]{{1,18}}))?(?![^\s,])|({QUOTED}|[^\s,]+)")
 _VALUES = re.compile(rf"({QUOTED})|\{{[^{{}}]*\}}")  # IQ-TREE's fixed parameters, as in GTR{1,2,1,1,2}
@@ -32,7 +32,8 @@ class Definitions:
     datatypes: list[Charset] = field(default_factory=list)  # from MrBayes's DATATYPE=MIXED(...)
 
     def add(self, charset: Charset) -> None:
-        if self.charsets.setdefault(charset.name.lower(), charset) is not charset:
+        """A file may repeat a charset, as for each of two programs."""
+        if self.charsets.setdefault(charset.name.lower(), charset).spans != charset.spans:
             raise InputError(f"the name {charset.name!r} is used twice. Give every charset a name of its own.")
 
 

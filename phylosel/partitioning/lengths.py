@@ -30,13 +30,12 @@ def pilot_lengths(layout: Layout, labour: Labour, tree: Tree, branches: str) -> 
     """The tree with the lengths of a joint fit in which every charset has its own copy of one general model."""
 
     def fit() -> Joint:
-        singles = [(number,) for number in range(len(layout.charsets))]
         rough = {kind: _concatenated_fit(layout, kind, tree) for kind in layout.candidates}
         start = tree.with_lengths(next(iter(rough.values())).branch_lengths)
-        pieces = [
-            Piece(layout.columns(g), start, "shared" if branches == "shared" else "proportional") for g in singles
-        ]
-        return fit_jointly(pieces, [rough[layout.datatype(group)] for group in singles], _PILOT_TOLERANCE, labour.map)
+        linkage = "proportional" if branches == "separate" else branches
+        pieces = [Piece(layout.columns(group), start, linkage) for group in layout.singles]
+        starts = [rough[charset.datatype] for charset in layout.charsets]
+        return fit_jointly(pieces, starts, _PILOT_TOLERANCE, labour.map)
 
     [joint] = labour.run("Fitting branch lengths", ["pilot"], lambda _: fit, Joint)
     return tree.with_lengths(joint.lengths)

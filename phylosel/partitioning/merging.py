@@ -5,7 +5,7 @@ that then improves the score is made.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -22,8 +22,11 @@ _NEIGHBOURS = 10
 
 
 class Merger:
-    def __init__(self, workshop: Workshop, score: Scoring, scheme: Mapping[Group, Choice]) -> None:
-        self._workshop, self._score, self.scheme = workshop, score, dict(scheme)
+    """A scheme with the best model for each subset, and the steps that led to it."""
+
+    def __init__(self, workshop: Workshop, score: Scoring, groups: Sequence[Group]) -> None:
+        self._workshop, self._score = workshop, score
+        self.scheme = dict(zip(groups, workshop.choose("Choosing models", groups), strict=True))
         self.steps: list[Step] = []
         self._take_stock()
 

@@ -23,6 +23,7 @@ from phylosel.partitioning.scoring import Scoring, common_parameters
 from phylosel.partitioning.subsets import Piece
 from phylosel.partitioning.workshop import Layout, Workshop
 from phylosel.results import Run
+from phylosel.search.candidates import MAX_FREE_RATES
 from phylosel.search.pipeline import Progress, content_hash, starting_tree, timed, usable_threads
 from phylosel.version import __version__
 
@@ -32,9 +33,8 @@ def run_partition(
 ) -> Partitioning:
     report = progress or (lambda stage, done, total: None)
     run = Run(__version__, options, content_hash(alignment), {})
-    candidates = candidates_by_datatype(alignment, charsets, options)
-    layout, singles = Layout(alignment, charsets, candidates), [(number,) for number in range(len(charsets))]
-    threads = min(usable_threads(alignment, models, options) for models in candidates.values())
+    layout = Layout(alignment, charsets, candidates_by_datatype(alignment, charsets, options))
+    threads = min(usable_threads(alignment, models, options) for models in layout.candidates.values())
     with timed("tree", run.timings):
         report("Building the tree", 0, 1)
         tree = starting_tree(_for_tree(layout, options), options)
@@ -44,9 +44,7 @@ def run_partition(
             tree = pilot_lengths(layout, labour, tree, options.branches)
             score, price = _scoring(layout, tree, options)
             workshop = Workshop(layout, labour, tree, options.branches, price)
-            merger = Merger(
-                workshop, score, dict(zip(singles, workshop.choose("Choosing models", singles), strict=True))
-            )
+            merger = Merger(workshop, score, layout.singles)
         if options.merge:
             with timed("merging", run.timings):
                 merger.run(options.search)
@@ -79,11 +77,12 @@ def _digest(run: Run, layout: Layout, tree: Tree) -> str:
 def _scoring(layout: Layout, tree: Tree, options: PartitionOptions) -> tuple[Scoring, float]:
     """With the price of a parameter, taken halfway between the simplest and the richest unmerged scheme."""
     sizes = {kind: [model.free_parameters for model in found.models] for kind, found in layout.candidates.items()}
-    pieces = (Piece(layout.columns((number,)), tree, options.branches) for number in range(len(layout.charsets)))
+    pieces = (Piece(layout.columns(group), tree, options.branches) for group in layout.singles)
     lengths = sum(piece.length_parameters for piece in pieces)
     least, most = (lengths + sum(end(sizes[charset.datatype]) for charset in layout.charsets) for end in (min, max))
     sites = sum(charset.sites for charset in layout.charsets)
     score = Scoring(options.criterion, sites, common_parameters(options.branches, tree.branches))
-    if math.isinf(score(0, most)):
+    growth = 2 * MAX_FREE_RATES * len(layout.charsets) * any(found.growing for found in layout.candidates.values())
+    if math.isinf(score(0, most + growth)):
         score = replace(score, criterion="bic")
     return score, score.price((least + most) // 2)

@@ -34,6 +34,10 @@ class Layout:
     charsets: Sequence[Charset]
     candidates: Mapping[str, Candidates]  # by data type
 
+    @property
+    def singles(self) -> list[Group]:
+        return [(number,) for number in range(len(self.charsets))]
+
     def datatype(self, group: Group) -> str:
         return self.charsets[group[0]].datatype
 
