@@ -7,7 +7,7 @@ from phylosel.errors import InputError, OptionError, PhyloselError
 from phylosel.version import __version__
 
 if TYPE_CHECKING:
-    from phylosel.api import fit, partition, select
+    from phylosel.api import assess, fit, partition, select
     from phylosel.batching.folder import read_batch
     from phylosel.batching.run import batch
     from phylosel.inspection import check
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "select": "api",
     "fit": "api",
+    "assess": "api",
     "partition": "api",
     "batch": "batching.run",
     "read_batch": "batching.folder",
@@ -49,6 +50,7 @@ __all__ = [
     "PhyloselError",
     "Selection",
     "__version__",
+    "assess",
     "batch",
     "check",
     "fit",

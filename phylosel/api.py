@@ -1,8 +1,10 @@
 """The public verbs. Each checks its arguments and calls the stages; none prints or exits."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from phylosel.data.alignment import Alignment
+from phylosel.findings import DEFAULT_FOLDS, DEFAULT_LEVEL, DEFAULT_REPLICATES
 from phylosel.formats.alignment import AlignmentSource, read_alignment
 from phylosel.options import Options, PartitionOptions
 from phylosel.results import Selection
@@ -26,6 +28,27 @@ def select(alignment: AlignmentSource, *, progress: Progress | None = None, **op
 def fit(alignment: AlignmentSource, model: str, *, progress: Progress | None = None, **options: Any) -> Selection:
     """Fit one model, named in any program's spelling. The result's `models` has one entry."""
     return select(alignment, models=[model], progress=progress, **options)
+
+
+def assess(
+    alignment: AlignmentSource,
+    *,
+    replicates: int = DEFAULT_REPLICATES,
+    folds: int = DEFAULT_FOLDS,
+    level: float = DEFAULT_LEVEL,
+    compare: str | Sequence[str] = (),
+    skip: str | Sequence[str] = (),
+    progress: Progress | None = None,
+    **options: Any,
+) -> Selection:
+    """As `select`, with an `assessment` of how sure the choice is and whether the winner fits at all.
+
+    Each item of `compare` names a null and an alternative model, as "HKY,GTR" does. `skip` names parts to leave out.
+    """
+    from phylosel.assessment import Settings, run_assessment
+
+    checked, settings = Options(**options), Settings(replicates, folds, level, skip, compare)
+    return run_assessment(_read(alignment, checked), checked, settings, progress)
 
 
 def partition(alignment: AlignmentSource, *, progress: Progress | None = None, **options: Any) -> "Partitioning":

@@ -6,6 +6,7 @@ from html import escape
 from typing import Any
 
 from phylosel.data.alphabet import DNA, PROTEIN
+from phylosel.findings import Assessment
 from phylosel.models.model import Model
 from phylosel.models.schemes import PAIRS
 from phylosel.options import Options
@@ -165,6 +166,7 @@ class Selection:
     averaged_tree: str  # Newick; inner labels are supports where each model has its own topology
     warnings: tuple[str, ...]
     run: Run
+    assessment: Assessment | None = None  # from `assess` only
 
     @property
     def winner(self) -> RankedFit:

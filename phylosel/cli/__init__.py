@@ -20,6 +20,7 @@ COMMANDS = {
     "report": "Print or convert a saved result.",
     "export": "Give the selected model to the next program.",
     "convert": "Write an alignment in a form that other programs read.",
+    "assess": "Select, then ask how sure the choice is and whether the winner fits.",
     "simulate": "Simulate an alignment under a model or a saved result.",
     "jmodeltest": "Run `select` with jModelTest 2's flags.",
 }

@@ -58,13 +58,14 @@ def rerank(selection: Selection, **options: Any) -> Selection:
         raise OptionError(f"{unknown[0]} cannot change without refitting; these can: {', '.join(RANKING_OPTIONS)}")
     alignment, run = selection.alignment, selection.run
     stale = _warnings(selection.models, alignment.sites, run.options.criterion)
-    return rank(
+    ranked = rank(
         selection.models,
         alignment=alignment,
         tree=read_tree(selection.tree, alignment.names),
         run=replace(run, options=replace(run.options, **options)),
         warnings=[warning for warning in selection.warnings if warning not in stale],
     )
+    return replace(ranked, assessment=selection.assessment)  # it names the model and the criterion that it is about
 
 
 def _scored(fits: Sequence[Fit], sites: int, lengths: Floats, loss: str) -> list[RankedFit]:

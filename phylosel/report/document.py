@@ -4,6 +4,7 @@ from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
+from phylosel.findings import Assessment
 from phylosel.models.model import FrequencyMode, Matrix, Rates
 from phylosel.options import Options
 from phylosel.results import Average, BayesFactor, Best, Ranking, RatioPath
@@ -64,8 +65,8 @@ class RunEntry(Struct):
     timings: Annotated[dict[str, float], Meta(description="Seconds per stage")]
 
 
-class Result(Struct):
-    """The result of `phylosel select` or `phylosel fit`."""
+class Result(Struct, omit_defaults=True):
+    """The result of `phylosel select`, `fit` or `assess`."""
 
     schema_version: Literal[1]
     alignment: AlignmentEntry
@@ -82,3 +83,4 @@ class Result(Struct):
     averaged_tree: str
     matrices: Annotated[dict[str, Matrix], Meta(description="The protein matrices in use, as published")]
     run: RunEntry
+    assessment: Annotated[Assessment | None, Meta(description="Only from `phylosel assess`")] = None

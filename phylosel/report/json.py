@@ -28,6 +28,7 @@ _CONCLUSIONS = (
     "dlrt",
     "averages",
     "averaged_tree",
+    "assessment",
 )
 _FIT_FIELDS = tuple(field.name for field in fields(Fit) if field.name != "model")
 _SCORES = ("aic", "aicc", "bic", "dt")

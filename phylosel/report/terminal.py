@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from phylosel.models.schemes import PAIRS
 from phylosel.report import wording
+from phylosel.report.assessment import sections as assessed
 from phylosel.report.handover import handover
 from phylosel.results import LABELS, Fit, RatioPath, Selection, score_format, states_of
 
@@ -20,7 +21,7 @@ def to_text(selection: Selection, details: Collection[str] = ()) -> str:
     for name, detail in DETAILS.items():
         if name in details:
             sections += detail(selection)
-    sections.append(_commands(selection))
+    sections += [*_assessment(selection, whole="tables" in details), _commands(selection)]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
@@ -136,6 +137,15 @@ def _averages(selection: Selection) -> list[Lines]:
         rows.append([average.parameter, *map(wording.estimate, (average.importance, average.mean, average.sd))])
     title = f"Model averages by {LABELS[selection.weighting]} weight"
     return [[title, *columns(rows, "<>>>"), *_wrapped(wording.averaged_tree(selection))]]
+
+
+def _assessment(selection: Selection, whole: bool) -> list[Lines]:
+    blocks = []
+    for section in assessed(selection.assessment, whole=whole) if selection.assessment else ():
+        first, *others = [columns(table.rows, table.alignments) for table in section.tables]
+        blocks += [[section.title, *first], *others]
+        blocks[-1] += [line for meaning in section.meanings for line in ("", *_wrapped(meaning))]
+    return blocks
 
 
 def _commands(selection: Selection) -> Lines:

@@ -82,8 +82,8 @@ def _redraw_constant(process: Process, codes: Codes, draw: Callable[[NDArray[np.
 def _descend(process: Process, tree: Tree, thresholds: Floats, random: np.random.Generator, codes: Codes) -> None:
     sites, size = codes.shape[1], process.alphabet.size
     _, weights = process.site_classes
-    offsets = (size * random.choice(len(weights), sites, p=weights)).astype(np.uint16)
-    states = {tree.branches: random.choice(size, sites, p=process.frequencies).astype(np.uint8)}
+    offsets = (size * random.choice(len(weights), (sites,), p=weights)).astype(np.uint16)
+    states = {tree.branches: random.choice(size, (sites,), p=process.frequencies).astype(np.uint8)}
     parents, taxa = tree.parents.tolist(), tree.taxa.tolist()
     waiting = np.bincount(parents[:-1]).tolist()
     ceilings = thresholds[:, :, -1].max(axis=1).tolist()
@@ -92,7 +92,7 @@ def _descend(process: Process, tree: Tree, thresholds: Floats, random: np.random
         waiting[parent] -= 1
         own = states[parent].copy() if waiting[parent] else states.pop(parent)
         # Most sites cannot change on a short branch, whatever their class and state: only the rest are looked up.
-        chances = random.random(sites)
+        chances = random.random((sites,))
         hit = np.flatnonzero(chances < ceilings[node])
         rows = offsets[hit] + own[hit]
         changed = chances[hit] < thresholds[node, rows, -1]

@@ -7,6 +7,7 @@ import jinja2
 
 from phylosel.models.schemes import PAIRS
 from phylosel.report import wording
+from phylosel.report.assessment import sections
 from phylosel.report.export import PROGRAMS
 from phylosel.report.handover import handover
 from phylosel.report.html import figures
@@ -23,6 +24,7 @@ def to_html(selection: Selection) -> bytes:
         options=selection.run.options,
         version=selection.run.version,
         exports=[handover(selection, program) for program in PROGRAMS],
+        assessed=sections(selection.assessment, whole=True) if selection.assessment else [],
         methods=methods(selection),
         tree=phylogram(selection.tree),
     )

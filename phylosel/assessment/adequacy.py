@@ -1,0 +1,86 @@
+"""Whether the winner could have produced the data: three statistics against their parametric bootstrap."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phylosel.assessment import meanings
+from phylosel.assessment.bootstrap import comparable_codes, replicate, tail
+from phylosel.assessment.study import REFIT_TOLERANCE, Codes, Study, estimates
+from phylosel.data.patterns import Patterns, compress
+from phylosel.findings import TEST_LEVEL, AdequacyTest, Statistic
+from phylosel.fitting.fitter import Fitter
+from phylosel.likelihood.pruning_kernel import Floats
+
+_TIE = 4 * REFIT_TOLERANCE  # Goldman-Cox statistics closer than this differ only in where their fits stopped
+
+
+@dataclass(frozen=True, eq=False)
+class _Statistics:
+    goldman_cox: float
+    composition: Floats  # each sequence's part of the chi-square
+    diversity: float
+
+
+def adequacy(study: Study, replicates: int) -> tuple[AdequacyTest, ...]:
+    codes, winner = comparable_codes(study), study.selection.winner
+    if not codes.size:
+        return ()
+    fitter = Fitter(study.coordinates(codes), winner.model.rates.categories)
+    fit = estimates(fitter.coordinates, fitter.maximise(winner.model, fitter.coordinates.point(winner), None))
+    curvature = fitter.learnt_curvature()
+    # The multinomial model is given the gaps, as the winner is: it has one distribution for each pattern of them.
+    gaps = replace(study.alignment, codes=(codes == study.alignment.alphabet.missing).astype(np.uint8))
+    gaps_lnl = multinomial_lnl(compress(gaps))
+
+    def measure(fitter: Fitter, codes: Codes) -> _Statistics:
+        coordinates = study.coordinates(codes)
+        optimum = fitter.on(coordinates).maximise(fit.model, coordinates.point(fit), curvature, REFIT_TOLERANCE)
+        patterns = coordinates.table.patterns
+        shortfall = multinomial_lnl(patterns) - gaps_lnl - optimum.lnl
+        return _Statistics(shortfall, composition_terms(patterns), diversity(patterns))
+
+    simulated = replicate(study, f"Simulating under {fit.name}", fit, codes, replicates, measure)
+    return _tests(study, measure(fitter, codes), simulated)
+
+
+def multinomial_lnl(patterns: Patterns) -> float:
+    """The highest lnL that any model of independent, identically distributed sites can reach (Goldman 1993)."""
+    return float((patterns.weights * np.log(patterns.weights / patterns.weights.sum())).sum())
+
+
+def composition_terms(patterns: Patterns) -> Floats:
+    """Pearson's chi-square for the table of sequences by states, row by row (Foster 2004)."""
+    states = range(patterns.alphabet.size)
+    counts = np.array([np.einsum("tp,p->t", patterns.codes == state, patterns.weights) for state in states]).T
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
+    return ((counts - expected) ** 2 / np.where(expected > 0, expected, 1)).sum(axis=1)
+
+
+def diversity(patterns: Patterns) -> float:
+    """The mean number of different states in a column (Lartillot et al. 2007)."""
+    seen = sum((patterns.codes == state).any(axis=0) for state in range(patterns.alphabet.size))
+    return float(np.average(seen, weights=patterns.weights))
+
+
+def _tests(study: Study, observed: _Statistics, simulated: list[_Statistics]) -> tuple[AdequacyTest, ...]:
+    shortfalls = np.array([one.goldman_cox for one in simulated])
+    terms = np.array([one.composition for one in simulated])
+    diversities = np.array([one.diversity for one in simulated])
+    # Summed in the tree's order, which the order of the input cannot change
+    chi_square, chi_squares = observed.composition[study.tree.tips].sum(), terms[:, study.tree.tips].sum(axis=1)
+    either_way = 2 * min(tail(diversities >= observed.diversity), tail(diversities <= observed.diversity), 0.5)
+    tests = (
+        _test("goldman_cox", observed.goldman_cox, shortfalls, tail(shortfalls >= observed.goldman_cox - _TIE)),
+        _test("composition", chi_square, chi_squares, tail(chi_squares >= chi_square)),
+        _test("diversity", observed.diversity, diversities, either_way),
+    )
+    excess = observed.composition - terms.mean(axis=0)
+    deviant = study.alignment.names[max(study.tree.tips, key=excess.__getitem__)]
+    return tuple(replace(test, meaning=meanings.adequacy(test, study.selection.winner.name, deviant)) for test in tests)
+
+
+def _test(statistic: Statistic, observed: float, simulated: Floats, p_value: float) -> AdequacyTest:
+    lower, upper = np.quantile(simulated, [0.025, 0.975]).tolist()
+    expected, rejected = float(simulated.mean()), p_value <= TEST_LEVEL
+    return AdequacyTest(statistic, float(observed), expected, lower, upper, len(simulated), p_value, rejected, "")

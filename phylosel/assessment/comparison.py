@@ -1,0 +1,44 @@
+"""A likelihood-ratio test of any two models, whose null distribution is simulated (Goldman 1993)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from phylosel.assessment import meanings
+from phylosel.assessment.bootstrap import comparable_codes, replicate, tail
+from phylosel.assessment.study import Codes, Study
+from phylosel.errors import InputError
+from phylosel.findings import TEST_LEVEL, Comparison
+from phylosel.fitting.fitter import Fitter
+from phylosel.models.model import Model
+
+_TIE = 0.01  # a null on a boundary makes many statistics 0, give or take where their fits stopped
+
+
+def comparison(study: Study, null: Model, alternative: Model, replicates: int) -> Comparison:
+    codes = comparable_codes(study)
+    if not codes.size:
+        raise InputError(f"{study.alignment.source}: --compare needs a column that varies without ambiguity codes.")
+
+    def statistic(fitter: Fitter, codes: Codes) -> float:
+        # The whole search, since under the null the alternative's optimum is often on a bound or in another mode.
+        fits = study.fit_afresh(codes, (null, alternative), progress=lambda done, total: fitter.check())
+        return 2 * (fits[alternative].lnl - fits[null].lnl)
+
+    fits = study.fit_afresh(codes, (null, alternative), threads=study.threads)
+    observed = 2 * (fits[alternative].lnl - fits[null].lnl)
+    stage = f"Testing {null.name} against {alternative.name}"
+    simulated = np.array(replicate(study, stage, fits[null], codes, replicates, statistic))
+    p_value = tail(simulated >= observed - _TIE)
+    test = Comparison(
+        null=null.name,
+        alternative=alternative.name,
+        nested=null.nested_in(alternative),
+        statistic=observed,
+        critical=float(np.quantile(simulated, 1 - TEST_LEVEL)),
+        replicates=replicates,
+        p_value=p_value,
+        rejected=p_value <= TEST_LEVEL,
+        meaning="",
+    )
+    return replace(test, meaning=meanings.comparison(test))

@@ -1,0 +1,88 @@
+"""One plain sentence for each finding."""
+
+from collections.abc import Sequence
+
+from phylosel.findings import TEST_LEVEL, AdequacyTest, Comparison, HeldOut, Interval, TreeWinner, Wins
+from phylosel.report import wording
+
+_TOO_FEW = "So few replicates cannot reject any model; use at least {}."
+
+
+def intervals(model: str, level: float, parameters: Sequence[Interval]) -> str:
+    sentence = (
+        f"If {model} and the topology are right, intervals like these hold the true value "
+        f"{wording.percent(level)} of the time"
+    )
+    unknown = [interval.parameter for interval in parameters if interval.method == "none"]
+    return sentence + (f"; the data say too little to give one for {wording.listing(unknown)}." if unknown else ".")
+
+
+def stability(model: str, replicates: int, wins: Sequence[Wins], trees: Sequence[TreeWinner]) -> str:
+    share = sum(entry.share for entry in wins if entry.model == model)
+    others = list(dict.fromkeys(entry.model for entry in trees if entry.model != model))
+    found = f"{model} wins {share:.0%} of {wording.count(replicates, 'resampled alignment')}"
+    if trees:
+        found += f" and loses to {wording.listing(others)} on another tree" if others else " and on every tree"
+    if share >= 0.9 and not others:
+        return f"{found}, so the choice is firm."
+    rival = next(iter([*others, *(entry.model for entry in wins if entry.model != model)]))
+    verdict = "is likely but not certain" if share >= 0.5 and not others else "could easily have been another"
+    return f"{found}, so the choice {verdict}: check that your conclusions also hold under {rival}."
+
+
+def cross_validation(model: str, ranked: Sequence[HeldOut]) -> str:
+    best, own = ranked[0], next(row for row in ranked if row.model == model)
+    if own is best:
+        return f"{model} also predicts sites that it was not fitted to better than any other candidate."
+    lead = f"{best.model} predicts unseen sites best, and {model} is {own.delta:.1f} lnL units behind"
+    if own.delta <= 2 * own.delta_standard_error:
+        return f"{lead}, which is within two standard errors and may be chance."
+    return f"{lead}, which is over two standard errors: consider {best.model} too."
+
+
+def adequacy(test: AdequacyTest, model: str, deviant: str) -> str:
+    """`deviant` is the sequence whose composition is furthest from what the model expects."""
+    needed = round((2 if test.statistic == "diversity" else 1) / TEST_LEVEL) - 1
+    if test.replicates < needed:
+        return _TOO_FEW.format(needed)
+    if not test.rejected:
+        return {
+            "goldman_cox": (
+                f"{model} explains the site patterns no worse than it explains data of its own, though this test "
+                "notices little where most columns are unique."
+            ),
+            "composition": f"The sequences differ in composition no more than {model} expects.",
+            "diversity": f"Columns hold about as many different states as {model} expects.",
+        }[test.statistic]
+    if test.statistic == "goldman_cox":
+        return (
+            f"{model} explains the site patterns worse than data of its own, which suggests sites that evolve in "
+            "different ways or on different trees: try `phylosel partition` by gene or codon position."
+        )
+    if test.statistic == "composition":
+        return (
+            f"Composition differs between sequences more than {model} allows, most of all in {deviant!r}, which "
+            "suggests a composition shift that can group unrelated lineages: try recoding, leaving out the deviant "
+            "sequences, or a non-stationary model."
+        )
+    if test.observed < test.expected:
+        return (
+            f"Columns hold fewer different states than {model} expects, which suggests that sites prefer different "
+            "states and that long branches are underestimated: try partitioning or a profile mixture model."
+        )
+    return (
+        f"Columns hold more different states than {model} expects, which suggests scattered errors or rates that "
+        "change over time: check the alignment."
+    )
+
+
+def comparison(test: Comparison) -> str:
+    needed = round(1 / TEST_LEVEL) - 1
+    if test.replicates < needed:
+        return _TOO_FEW.format(needed)
+    if test.rejected:
+        found = f"{test.alternative} does better against {test.null} than it would if {test.null} were true"
+        found += f", so {test.null} is rejected"
+    else:
+        found = f"{test.alternative} does no better against {test.null} than chance allows, so {test.null} stands"
+    return found + ("." if test.nested else "; it is not nested in the other, so test the reverse too.")

@@ -1,0 +1,53 @@
+"""Profile-likelihood intervals: how far one parameter can move, with all others refitted, before lnL falls too far."""
+
+import math
+
+import numpy as np
+
+from phylosel.assessment.information import Information
+from phylosel.assessment.study import estimates
+from phylosel.fitting.fitter import Optimum
+from phylosel.results import Fit
+
+_ACCURACY = 2e-3  # of the root of twice the fall in lnL, which is in units of a standard error
+_MOST_FITS = 40
+
+
+class Profile:
+    """Along one parameter, by its place in `objective_kernel`'s layout."""
+
+    def __init__(self, information: Information, place: int) -> None:
+        self._peak, self._fitter = information.optimum, information.fitter
+        self._index = int(information.leaders[self._fitter.coordinates.branches + place])
+        self._members = information.leaders == self._index
+        self._bounds, self._rough_error = information.bounds[:, self._index], information.rough_errors[self._index]
+
+    def ends(self, z: float) -> list[Fit]:
+        """The fits on either side at which lnL has fallen by z ** 2 / 2, or at the bound if it never does."""
+        return [estimates(self._fitter.coordinates, self._end(bound, z)) for bound in self._bounds]
+
+    def _end(self, bound: float, z: float) -> Optimum:
+        # The bound comes first, since with two modes lnL can fall too far on the way and rise again.
+        outer = self._fit(bound, self._peak)
+        if self._root(outer) <= z:
+            return outer
+        centre, inner = self._peak.point[self._index], self._peak
+        target = centre + math.copysign(z * self._rough_error, bound - centre)
+        for _ in range(_MOST_FITS):
+            near, far = inner.point[self._index], outer.point[self._index]
+            trial = self._fit(target if (target - near) * (far - target) > 0 else (near + far) / 2, inner)
+            root, value = self._root(trial), trial.point[self._index]
+            if abs(root - z) < _ACCURACY or abs(far - near) < _ACCURACY**2 * self._rough_error:
+                return trial
+            # The root is nearly linear in the coordinate, so a secant aims well; on a plateau the distance triples.
+            rise = root - self._root(inner)
+            target = near + (value - near) * (min((z - self._root(inner)) / rise, 3.0) if rise > 0 else 3.0)
+            inner, outer = (trial, outer) if root < z else (inner, trial)
+        return outer
+
+    def _fit(self, value: float, start: Optimum) -> Optimum:
+        point = np.where(self._members, value, start.point)
+        return self._fitter.maximise(start.model, point, None, held={self._index: value})
+
+    def _root(self, optimum: Optimum) -> float:
+        return math.sqrt(2 * max(self._peak.lnl - optimum.lnl, 0.0))

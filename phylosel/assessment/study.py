@@ -1,0 +1,99 @@
+"""What every part of an assessment shares: the data, the topology, the threads and the random numbers."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phylosel.data.alignment import Alignment
+from phylosel.data.patterns import compress
+from phylosel.data.tree import Tree
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.fitter import Fitter, Optimum
+from phylosel.likelihood.pruning_kernel import Floats
+from phylosel.likelihood.rows import build_rows
+from phylosel.models.candidates import Candidates
+from phylosel.models.model import Model
+from phylosel.ranking.branches import read_tree
+from phylosel.results import Fit, Selection
+from phylosel.search.ascertainment import variable_sites
+from phylosel.search.candidates import fit_candidates
+from phylosel.search.pipeline import Progress, usable_threads
+from phylosel.search.workers import Workers
+
+Codes = NDArray[np.uint8]
+Result = TypeVar("Result")
+
+REFIT_TOLERANCE = 5e-3  # of lnL, which varies by whole units between replicates
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    alignment: Alignment
+    tree: Tree
+    selection: Selection
+    threads: int
+    progress: Progress
+
+    @classmethod
+    def of(cls, alignment: Alignment, selection: Selection, progress: Progress | None = None) -> "Study":
+        if selection.winner.model.rates.ascertainment:
+            alignment = variable_sites(alignment, drop=True)
+        models = Candidates(tuple(fit.model for fit in selection.models))
+        tree, threads = (
+            read_tree(selection.tree, alignment.names),
+            usable_threads(alignment, models, selection.run.options),
+        )
+        return cls(alignment, tree, selection, threads, progress or (lambda stage, done, total: None))
+
+    @property
+    def models(self) -> list[Model]:
+        """The candidates in the order that breaks ties: simplest first."""
+        return sorted(
+            (fit.model for fit in self.selection.models), key=lambda model: (model.free_parameters, model.name)
+        )
+
+    def random(self, purpose: str, index: int = 0) -> np.random.Generator:
+        """A stream for each task, so that none depends on which others run, or in what order."""
+        return np.random.default_rng([self.selection.run.options.seed, zlib.crc32(purpose.encode()), index])
+
+    def coordinates(self, codes: Codes) -> Coordinates:
+        """For other columns of the same taxa, on the same topology."""
+        patterns = compress(replace(self.alignment, codes=codes), self.tree.tips)
+        return Coordinates(build_rows(patterns, self.tree))
+
+    def each(self, stage: str, task: Callable[[Fitter, Any], Result], items: Iterable[Any]) -> list[Result]:
+        """`task(fitter, item)` for each item, in order. The fitter is the thread's own, on the user's alignment."""
+        categories = self.selection.winner.model.rates.categories
+        with Workers(self.coordinates(self.alignment.codes), categories, self.threads) as workers:
+            tasks, results = [workers.submit(task, item) for item in items], list[Result]()
+            for pending in tasks:
+                self.progress(stage, len(results), len(tasks))
+                results.append(pending.result())
+        self.progress(stage, len(tasks), len(tasks))
+        return results
+
+    def fit_afresh(self, codes: Codes, models: Iterable[Model], **settings: Any) -> dict[Model, Fit]:
+        """The whole search that `select` makes, with the `settings` of `fit_candidates`."""
+        patterns = compress(replace(self.alignment, codes=codes), self.tree.tips)
+        fits = fit_candidates(patterns, self.tree, Candidates(tuple(models)), score=lambda lnl, k: -lnl, **settings)
+        return {fit.model: fit for fit in fits}
+
+
+def estimates(coordinates: Coordinates, optimum: Optimum) -> Fit:
+    return coordinates.fit(optimum.model, optimum.point, optimum.lnl, optimum.categories)
+
+
+def pattern_lnl(fitter: Fitter, fit: Fit) -> Floats:
+    """The lnL of each of the fitter's patterns under estimates that may come from other data."""
+    model, patterns = fit.model, fitter.coordinates.table.patterns
+    if model.matrix:  # or +F would count the frequencies anew
+        model = replace(model, frequency_mode="model", matrix=replace(model.matrix, frequencies=fit.frequencies))
+    values = np.zeros(patterns.count + patterns.alphabet.size)  # +ASC also evaluates the constant patterns
+    lnl, _ = fitter.evaluate(model, fitter.coordinates.point(fit), values)
+    values = values[: patterns.count]
+    # Every site bears the same share of Lewis's correction.
+    return values + (lnl - (values * patterns.weights).sum()) / patterns.weights.sum()

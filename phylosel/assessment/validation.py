@@ -1,0 +1,57 @@
+"""Cross-validation: fit every candidate without a fold of the sites, and score it on that fold."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from phylosel.assessment import meanings
+from phylosel.assessment.study import Study, pattern_lnl
+from phylosel.findings import CrossValidation, HeldOut
+from phylosel.fitting.fitter import Fitter
+from phylosel.likelihood.pruning_kernel import Floats
+from phylosel.models.model import Model
+from phylosel.results import Fit
+
+# Substitutions that every branch is granted when it predicts. One held-out change on a branch fitted as 0 would
+# otherwise cost whatever the optimiser's lower bound happens to make it.
+_LEAST_SUBSTITUTIONS = 0.1
+
+
+def cross_validation(study: Study, folds: int) -> CrossValidation:
+    sites = study.alignment.sites
+    fold_of = study.random("folds").permutation(sites) % folds
+    trained = [_train(study, fold_of, fold) for fold in range(folds)]
+    held_out = [study.coordinates(study.alignment.codes[:, fold_of == fold]) for fold in range(folds)]
+    fitters = [Fitter(coordinates, 1) for coordinates in held_out]
+    weights = np.concatenate([coordinates.table.patterns.weights for coordinates in held_out])
+
+    def scores(model: Model) -> Floats:
+        own = (_for_prediction(fold[model], sites) for fold in trained)
+        return np.concatenate([pattern_lnl(fitter, fit) for fitter, fit in zip(fitters, own, strict=True)])
+
+    def total_and_error(values: Floats) -> tuple[float, float]:
+        total = float((weights * values).sum())
+        return total, math.sqrt((weights * (values - total / sites) ** 2).sum() * sites / (sites - 1))
+
+    # Scoring twice costs little beside the fits, and spares a table of every model by every site.
+    totals = {model: total_and_error(scores(model)) for model in study.models}
+    best = scores(max(totals, key=lambda model: totals[model][0]))
+    rows = [HeldOut(model.name, *totals[model], *total_and_error(best - scores(model))) for model in totals]
+    simplest = next(row.model for row in rows if row.delta <= row.delta_standard_error)
+    ranked = tuple(sorted(rows, key=lambda row: -row.lnl))
+    return CrossValidation(folds, ranked, simplest, meanings.cross_validation(study.selection.winner.name, ranked))
+
+
+def _train(study: Study, fold_of: np.ndarray, fold: int) -> dict[Model, Fit]:
+    folds = int(fold_of.max()) + 1
+
+    def progress(done: int, total: int) -> None:
+        study.progress("Cross-validating", fold * total + done, folds * total)
+
+    codes = study.alignment.codes[:, fold_of != fold]
+    return study.fit_afresh(codes, study.models, threads=study.threads, progress=progress)
+
+
+def _for_prediction(fit: Fit, sites: int) -> Fit:
+    return replace(fit, branch_lengths=tuple(np.maximum(fit.branch_lengths, _LEAST_SUBSTITUTIONS / sites).tolist()))

@@ -1,0 +1,138 @@
+"""The frozen records that `assess` adds to a selection. Each `meaning` says in plain words what was found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+PARTS = ("intervals", "stability", "trees", "cross-validation", "adequacy")  # what --skip takes
+DEFAULT_REPLICATES, DEFAULT_FOLDS, DEFAULT_LEVEL = 200, 5, 0.95
+TEST_LEVEL = 0.05  # at which a parametric bootstrap rejects
+
+Statistic = Literal["goldman_cox", "composition", "diversity"]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its uncertainty. What the data cannot determine is null."""
+
+    parameter: str
+    estimate: float
+    standard_error: float | None
+    lower: float | None
+    upper: float | None
+    method: Literal["wald", "profile", "counted", "none"]
+
+
+@dataclass(frozen=True)
+class AveragedInterval:
+    """A model-averaged estimate. The squares of `within` and `between` add up to that of `standard_error`."""
+
+    parameter: str
+    importance: float
+    estimate: float
+    within: float | None
+    between: float
+    standard_error: float | None
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """The winner's estimates and the model averages. `branch_errors` are in the order of its `branch_lengths`."""
+
+    level: float
+    parameters: tuple[Interval, ...]
+    branch_errors: tuple[float | None, ...]
+    averaged: tuple[AveragedInterval, ...]
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Wins:
+    """The share of the resampled alignments that a model wins."""
+
+    model: str
+    share: float
+
+
+@dataclass(frozen=True)
+class TreeWinner:
+    """The winner on one tree, and how far the assessed model is behind it there (null if it has no score)."""
+
+    tree: str
+    model: str
+    delta: float | None
+
+
+@dataclass(frozen=True)
+class Stability:
+    """Whether the choice survives other sites and other trees."""
+
+    replicates: int
+    wins: tuple[Wins, ...]
+    trees: tuple[TreeWinner, ...]
+    meaning: str
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A model's lnL of sites that it was not fitted to, and how far that is below the best."""
+
+    model: str
+    lnl: float
+    standard_error: float
+    delta: float
+    delta_standard_error: float
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """All candidates, best first. `simplest` has the fewest parameters within one standard error of the best."""
+
+    folds: int
+    models: tuple[HeldOut, ...]
+    simplest: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class AdequacyTest:
+    """A statistic of the data against its mean and central 95% in alignments simulated under the winner."""
+
+    statistic: Statistic
+    observed: float
+    expected: float
+    lower: float
+    upper: float
+    replicates: int
+    p_value: float
+    rejected: bool
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A parametric bootstrap likelihood-ratio test. `statistic` is twice the alternative's gain in lnL."""
+
+    null: str
+    alternative: str
+    nested: bool
+    statistic: float
+    critical: float
+    replicates: int
+    p_value: float
+    rejected: bool
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How sure the choice of `model` by `criterion` is, and whether it fits. A part that was skipped is null."""
+
+    model: str
+    criterion: Literal["bic", "aic", "aicc", "dt"]
+    intervals: Intervals | None
+    stability: Stability | None
+    cross_validation: CrossValidation | None
+    adequacy: tuple[AdequacyTest, ...] | None
+    comparisons: tuple[Comparison, ...]

@@ -1,0 +1,102 @@
+"""An assessment as tables of text, which the terminal and the HTML report both show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from phylosel.findings import TEST_LEVEL, AdequacyTest, Assessment, Comparison, CrossValidation, Intervals, Stability
+from phylosel.report import wording
+from phylosel.results import LABELS, score_format
+
+STATISTICS = {"goldman_cox": "Goldman-Cox", "composition": "Composition", "diversity": "Diversity per site"}
+_TREES = {"bionj": "BIONJ", "ml": "ML"}
+_TOP = 5
+
+
+class Table(NamedTuple):
+    alignments: str  # < or > for each column
+    rows: list[list[str]]  # the headings first
+
+
+class Section(NamedTuple):
+    name: str
+    title: str
+    tables: list[Table]
+    meanings: list[str]
+
+
+def sections(assessment: Assessment, *, whole: bool) -> list[Section]:
+    """Unless `whole`, long lists of models end after the first few."""
+    limit, model = None if whole else _TOP, assessment.model
+    found = [
+        assessment.adequacy and _adequacy(assessment.adequacy, model),
+        assessment.stability and _stability(assessment.stability, model, assessment.criterion, limit),
+        assessment.cross_validation and _cross_validation(assessment.cross_validation, model, limit),
+        assessment.intervals and _intervals(assessment.intervals, model),
+        assessment.comparisons and _comparisons(assessment.comparisons),
+    ]
+    return [section for section in found if isinstance(section, Section)]
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:#.4g}" if abs(value) < 999 else f"{value:.0f}"
+
+
+def _range(lower: float | None, upper: float | None) -> str:
+    return "-" if lower is None else f"{_figure(lower)} to {_figure(upper)}"
+
+
+def _adequacy(tests: Sequence[AdequacyTest], model: str) -> Section:
+    rows = [["Statistic", "Observed", "95% of simulations", "P", f"At {wording.percent(TEST_LEVEL)}"]]
+    for test in tests:
+        figures = [_figure(test.observed), _range(test.lower, test.upper), f"{test.p_value:.3g}"]
+        rows.append([STATISTICS[test.statistic], *figures, "rejected" if test.rejected else "not rejected"])
+    title = f"Does {model} fit? {wording.count(tests[0].replicates, 'simulated alignment')}"
+    return Section("adequacy", title, [Table("<>>><", rows)], list(dict.fromkeys(test.meaning for test in tests)))
+
+
+def _stability(stability: Stability, model: str, criterion: str, limit: int | None) -> Section:
+    wins = [[entry.model, f"{entry.share:.1%}"] for entry in stability.wins[:limit]]
+    if rest := stability.wins[len(wins) :]:
+        wins.append([wording.count(len(rest), "other"), f"{sum(entry.share for entry in rest):.1%}"])
+    tables = [Table("<>", [["Model", "Resamples won"], *wins])]
+    if stability.trees:
+        rows = [["Tree", "Winner", f"Delta of {model}"]]
+        for entry in stability.trees:
+            delta = "-" if entry.delta is None else format(entry.delta, score_format(criterion))
+            rows.append([_TREES.get(entry.tree, entry.tree), entry.model, delta])
+        tables.append(Table("<<>", rows))
+    return Section("stability", f"How stable is the choice by {LABELS[criterion]}?", tables, [stability.meaning])
+
+
+def _cross_validation(validation: CrossValidation, model: str, limit: int | None) -> Section:
+    rows = [["", "Model", "Held-out lnL", "SE", "Behind", "its SE"]]
+    for place, row in enumerate(validation.models, 1):
+        if limit is None or place <= limit or row.model in (model, validation.simplest):
+            figures = (row.lnl, row.standard_error, row.delta, row.delta_standard_error)
+            rows.append([str(place), row.model, *(f"{figure:.2f}" for figure in figures)])
+    simplest = f"The simplest model within one standard error of the best is {validation.simplest}."
+    title = f"Cross-validation over {validation.folds} folds"
+    return Section("validation", title, [Table("><>>>>", rows)], [f"{validation.meaning} {simplest}"])
+
+
+def _intervals(intervals: Intervals, model: str) -> Section:
+    heading = f"{wording.percent(intervals.level)} interval"
+    own = [["Parameter", "Estimate", "SE", heading, "Method"]]
+    for one in intervals.parameters:
+        figures = [_figure(one.estimate), _figure(one.standard_error), _range(one.lower, one.upper)]
+        own.append([one.parameter, *figures, one.method])
+    averaged = [["Model average", "Estimate", "SE within", "between", "in all", heading]]
+    for mean in intervals.averaged:
+        figures = [_figure(value) for value in (mean.estimate, mean.within, mean.between, mean.standard_error)]
+        averaged.append([mean.parameter, *figures, _range(mean.lower, mean.upper)])
+    tables = [Table("<>>><", own), Table("<>>>>>", averaged)]
+    return Section("intervals", f"Estimates of {model}, and model averages", tables, [intervals.meaning])
+
+
+def _comparisons(tests: Sequence[Comparison]) -> Section:
+    rows = [["Null", "Alternative", "2 dlnL", "Critical", "P", "Null is"]]
+    for test in tests:
+        figures = [f"{test.statistic:.2f}", f"{test.critical:.2f}", f"{test.p_value:.3g}"]
+        rows.append([test.null, test.alternative, *figures, "rejected" if test.rejected else "kept"])
+    title = f"Parametric bootstrap tests, {wording.count(tests[0].replicates, 'replicate')} each"
+    return Section("comparisons", title, [Table("<<>>><", rows)], [test.meaning for test in tests])
