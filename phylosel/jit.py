@@ -20,7 +20,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.misc.appdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,7 +39,7 @@ _KERNEL_SOURCES = ("jit.py", "simd.py", "**/*_kernel.py")
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs free of the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=_SealedCompiler, **_OPTIONS)(function)
     dispatcher._cache = _DiskCache(f"{function.__module__}.{function.__name__}")
     return cast(Function, dispatcher)
 
@@ -63,6 +64,27 @@ def _source_digest() -> str:
 @cache
 def _announce_compiling() -> None:
     logging.getLogger("phylosel").info(f"Compiling for this machine; later runs reuse the code in {cache_folder()}")
+
+
+class _SealedLibrary(JITCodeLibrary):
+    """A kernel that calls only its own copies of its subroutines.
+
+    numba leaves them as weak symbols, for which a process that has just compiled takes the originals. Those are
+    optimised apart and round differently, so a first run would differ from all later ones in the last digits.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+
+
+class _SealedCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: None, *rest: Any) -> None:
+        library = _SealedLibrary(target.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
 
 
 class _DiskCache(NullCache):
