@@ -201,3 +201,16 @@ def test_the_overview(loci):
     assert {run("report", "out", "--html", path).exit_code for path in (loci[0], "out/loci/g00.json")} == {1}
     shutil.rmtree("out/loci")
     assert "6 not done yet" in run("report", "out", "--html", "-").stdout
+
+
+def test_the_overview_in_a_browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    run("report", "out", "--html", "page.html")
+    with playwright.sync_playwright() as driver:
+        page, messages = driver.chromium.launch(executable_path=chromium).new_page(offline=True), []
+        page.on("console", messages.append)
+        page.goto(Path("page.html").resolve().as_uri())
+        page.dblclick("th:has-text('Sites') button")
+        assert (page.inner_text("#table td"), messages) == ("g05", [])

@@ -12,7 +12,7 @@ from phylosel.batching.plan import Plan
 from phylosel.errors import OptionError
 
 _MARGIN = 1.5
-_COMPILER_BYTES = 300e6  # what a worker needs besides, the first time on each kind of CPU
+_COMPILER_BYTES = 150e6  # what a worker needs besides, the first time on each kind of CPU
 _PATTERNS = {
     "time": (r"(\d+-)?\d+(:\d+){0,2}", "a time limit such as 30, 4:00:00 or 1-12"),
     "mem": (r"(?i)\d+([KMGT]B?)?", "an amount such as 500M or 8G"),

@@ -32,9 +32,8 @@ class DaskCluster:
             self._client: Any = distributed.Client(**place, set_as_default=False)
         except Exception as error:  # Dask has no one class for a bad address or file
             raise InputError(f"--dask {scheduler}: no scheduler could be reached: {error!r}") from None
+        self._threads = 1
         self._recount()
-        if not self._threads:
-            logging.getLogger("phylosel").info("The Dask cluster has no worker yet. Waiting for one.")
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +62,10 @@ class DaskCluster:
 
     def _recount(self) -> None:
         with self._connected():
-            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            threads = sum(self._client.nthreads().values())
+        if self._threads and not threads:
+            logging.getLogger("phylosel").info("The Dask cluster has no worker. Waiting for one.")
+        self._threads, self._counted = threads, time.monotonic()
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
