@@ -16,9 +16,10 @@ from phylosel.likelihood.rows import build_rows
 from phylosel.models.model import Model, Rates
 from phylosel.models.proteins import matrix_list
 from phylosel.models.schemes import GTR
+from phylosel.resources import memory_needed, require_memory
 from phylosel.results import Fit
 from phylosel.search.starts import embed, plain_start
-from phylosel.trees.rearranger import Rearranger
+from phylosel.trees.rearranger import Rearranger, view_bytes
 
 ROUGH = 0.02  # the gain in lnL that a fit may leave when only its tree is wanted
 SETTLED = 1.0  # a smaller gain from new parameters leaves the moves as they were judged
@@ -102,5 +103,14 @@ def ml_tree(alignment: Alignment, start: Tree, ascertainment: bool) -> Tree:
     """Improve a binary tree under a rich model."""
     if alignment.taxa < 4:
         return start
-    search = TreeSearch(alignment, compress(alignment, start.tips))
+    patterns = compress(alignment, start.tips)
+    usable_searches(alignment, patterns, categories=4, models=1, threads=1)
+    search = TreeSearch(alignment, patterns)
     return search.climb(search.rich_fit(start, ascertainment), ROUGH).tree
+
+
+def usable_searches(alignment: Alignment, patterns: Patterns, *, categories: int, models: int, threads: int) -> int:
+    """How many of `threads` searches fit in memory at once. A run in which none does is refused."""
+    shape = (alignment.taxa, alignment.sites, patterns.count, alignment.alphabet.size, categories, models)
+    each = view_bytes(patterns, categories)
+    return require_memory(lambda count: memory_needed(*shape, 2 * count) + count * each, threads, alignment.source)

@@ -24,9 +24,8 @@ from phylosel.results import Fit
 from phylosel.search.candidates import fit_candidates
 from phylosel.search.lattice import nesting
 from phylosel.search.modes import HUB_TOLERANCE, SAME_LNL
-from phylosel.search.topology import Placed, TreeSearch, shape_of
+from phylosel.search.topology import Placed, TreeSearch, shape_of, usable_searches
 from phylosel.search.workers import Workers
-from phylosel.trees.rearranger import searches_that_fit
 
 LEADERS = 3  # the trees of so many of the best models are offered to all
 _WORTH_A_MOVE = 0.01  # in lnL; for less, a model stays on the tree that it has
@@ -46,8 +45,8 @@ def own_trees(
 ) -> list[Fit]:
     """Improve fits on the binary `tree`, each on its own topology. `score` maps lnL and K to the criterion."""
     categories = max(fit.model.rates.categories for fit in fits)
-    searches = min(threads, searches_that_fit(patterns, categories))
-    with Workers(Coordinates(build_rows(patterns, tree)), 1, searches) as workers:
+    threads = usable_searches(alignment, patterns, categories=categories, models=len(fits), threads=threads)
+    with Workers(Coordinates(build_rows(patterns, tree)), 1, threads) as workers:
         pool = _Pool(partial(TreeSearch, alignment, patterns, workers.check), workers, progress)
         pool.take(Placed(tree, fit) for fit in fits)
         pool.settle(partial(fit_candidates, patterns, score=score, threads=threads), score)

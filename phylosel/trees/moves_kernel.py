@@ -16,7 +16,10 @@ from phylosel.trees.parsimony_kernel import Forest, _combine, _cost, _graft, _ne
 from phylosel.trees.views_kernel import Views, focus, optimise_edge
 
 LNL, MOVES = 0, 1
-_MIN_GAIN = 0.02
+_MIN_GAIN = 0.02  # in lnL
+_SLACK = 1.5  # a place may cost more than the present one by so many standard deviations of a count
+_VANISHING = 0.05  # an edge with fewer expected substitutions is no edge
+_SCAN_PASSES = 4  # about what a parsimony scan costs
 
 
 class Walk(NamedTuple):
@@ -25,11 +28,9 @@ class Walk(NamedTuple):
     pending: NDArray[np.bool_]  # [port]: whether its moves are still to be tried
     targets: NDArray[np.intp]  # the shortlist of places for one subtree, each as the port at its far end
     costs: Floats  # and their parsimony costs
-    status: Floats
-    unit: float  # the length of an edge with one substitution
-    margin: float  # a move that is this far behind in lnL after one edge is not worth the other edges
-    slack: float
-    radius: int
+    distances: Floats  # [step]: scratch, for the substitutions on the way to a place
+    status: Floats  # LNL and MOVES
+    sites: float
 
 
 @subroutine
@@ -65,18 +66,19 @@ def _attempt(walk: Walk, port: int, target: int) -> bool:
     a, b, to_a, to_b, whole = links[first], links[second], lengths[first], lengths[second], lengths[target]
     interchange = near // 3 == b // 3
     if interchange:  # the five edges keep their lengths, and the middle one decides
-        _move(views, port, target, to_a, whole, max(to_b, 0.5 * walk.unit))
+        _move(views, port, target, to_a, whole, max(to_b, 0.5 / walk.sites))
         edges = (second, port, first, a, _next(b) if _next(b) != near else _next(near))
     else:
         _move(views, port, target, to_a + to_b, 0.5 * whole, 0.5 * whole)
         edges = (port, first, second, port, a)
     stem, beside = lengths[port], lengths[edges[4]]
-    lnl = optimise_edge(views, edges[0], present - walk.margin)
+    margin = 2.0 + 0.1 * math.sqrt(walk.sites)  # the most that the other edges are likely to add
+    lnl = optimise_edge(views, edges[0], present - margin)
     # An interchange whose middle edge vanishes is a star, which the present tree contains.
-    if lnl > present - walk.margin and not (interchange and lengths[second] < 0.02 * walk.unit):
+    if lnl > present - margin and not (interchange and lengths[second] * walk.sites < _VANISHING):
         for i in range(1, 5):
             lnl = optimise_edge(views, edges[i], -math.inf)
-            if not interchange and i == 2 and lnl < present - 0.5 * walk.margin:
+            if i == 2 and not interchange and lnl < present - 0.5 * margin:
                 break
         if lnl > present + _MIN_GAIN:
             walk.status[LNL] = lnl
@@ -112,27 +114,30 @@ def _shortlist(walk: Walk, port: int) -> int:
     sets, links, stack, lanes, taxa = walk.forest
     a, b, own = links[_next(port)], links[_next(_next(port))], _view(links[port], taxa)
     present = _cost(sets, own, _view(a, taxa), _view(b, taxa), 1 << 60, lanes)
-    limit, count = present + 1 + int(walk.slack * math.sqrt(present)), 0
-    spare = len(sets) - walk.radius - 1
+    limit, count = present + 1 + int(_SLACK * math.sqrt(present)), 0
+    distances, spare = walk.distances, len(sets) - len(walk.distances)
     for start, behind in ((a, b), (b, a)):
         stack[0, 0], stack[0, 1], height = start, 0, 1
         while height:
             height -= 1
             entry, depth = stack[height, 0], stack[height, 1]
+            changes = walk.views.lengths[entry] * walk.sites
+            distances[depth] = changes + (distances[depth - 1] if depth else 0.0)
             if depth:
                 before = spare + depth - 1 if depth > 1 else _view(behind, taxa)
                 _combine(sets, spare + depth, before, _view(stack[height, 2], taxa), lanes)
             if depth > 1:
                 cost = _cost(sets, own, spare + depth, _view(entry, taxa), limit, lanes)
-                changes = walk.views.lengths[entry] / walk.unit
-                # An edge without length is the same place as its neighbours. Among equals, long edges offer most.
-                if cost < (limit if changes > 0.1 else present):
+                # Edges without length are one place with their neighbours, so they need a reason from parsimony.
+                same_place = changes < _VANISHING or (distances[depth - 1] < _VANISHING and cost == present)
+                if cost < (present if same_place else limit):  # among equals, a long edge offers the most room
                     count = _insert(walk.targets, walk.costs, count, entry, cost + 1 / (2 + changes))
-            if entry >= 3 * taxa and depth < walk.radius:
+            if entry >= 3 * taxa and depth + 1 < len(distances):
                 left, right = links[_next(entry)], links[_next(_next(entry))]
                 for onward, other in ((left, right), (right, left)):
                     stack[height, 0], stack[height, 1], stack[height, 2] = onward, depth + 1, other
                     height += 1
+    walk.views.passes[0] += _SCAN_PASSES
     return count
 
 

@@ -16,12 +16,11 @@ from phylosel.trees.moves_kernel import LNL, MOVES, Walk, begin, rearrange
 from phylosel.trees.parsimony import SPR_RADIUS, _plant, _state_bits
 from phylosel.trees.views_kernel import Views
 
-SHORTLIST = 3
-SLACK = 1.0
-MARGIN = 1.0
-MEMORY = 2 << 30  # bytes for views; beyond it the rare patterns are sampled ...
+SHORTLIST = 2  # distant places that are tried for each subtree
+MEMORY = 1 << 30  # bytes for views; beyond it the rare patterns are sampled ...
 FEWEST_PATTERNS = 20_000  # ... but never to fewer than these
-_WORK_PER_CALL = 1e8  # multiplications between two chances for Python to hear of an interrupt
+_WORK_PER_CALL = 2e8  # multiplications between two chances for Python to hear of an interrupt
+_WORK_PER_PASS = 5000  # whatever the number of patterns
 
 
 class Rearranger:
@@ -38,7 +37,7 @@ class Rearranger:
 
         `values` and `basis` are the eigensystem of the fit's rate matrix.
         """
-        views, forest, sites = self._views(fit, values, basis), self._forest, self._patterns.weights.sum()
+        views, forest = self._views(fit, values, basis), self._forest
         ports = _connect(tree.with_lengths(fit.branch_lengths), forest.links, views.lengths)
         views.links[:] = forest.links
         walk = Walk(
@@ -47,14 +46,12 @@ class Rearranger:
             pending=np.ones(len(views.links), bool),
             targets=np.zeros(SHORTLIST + 1, np.intp),
             costs=np.zeros(SHORTLIST + 1),
+            distances=np.zeros(SPR_RADIUS + 1),
             status=np.zeros(2),
-            unit=1 / sites,
-            margin=MARGIN * (2 + 0.1 * math.sqrt(sites)),
-            slack=SLACK,
-            radius=SPR_RADIUS,
+            sites=self._patterns.weights.sum(),
         )
         before = begin(walk, ports)
-        passes = math.ceil(_WORK_PER_CALL / (views.terms.size * len(values)))
+        passes = math.ceil(_WORK_PER_CALL / (views.terms.size * len(values) + _WORK_PER_PASS))
         while walk.pending[3 * forest.taxa :].any():
             port = 3 * forest.taxa
             while port < len(views.links):
@@ -67,7 +64,7 @@ class Rearranger:
     def _views(self, fit: Fit, values: Floats, basis: Floats) -> Views:
         patterns, pinv = self._patterns, fit.pinv or 0.0
         taxa, states, categories = len(patterns.codes), len(values), len(fit.category_rates)
-        weights = thin(patterns.weights, max(MEMORY // _bytes_per_pattern(patterns, categories), FEWEST_PATTERNS))
+        weights = thin(patterns.weights, _most_patterns(patterns, categories))
         order = np.argsort(weights, kind="stable")[np.count_nonzero(weights == 0) :]
         codes, weights, allowed = patterns.codes[:, order], weights[order], patterns.alphabet.allowed
         invariant = pinv * ((patterns.shared_states[order, None] >> np.arange(states) & 1) * fit.frequencies).sum(1)
@@ -93,6 +90,7 @@ class Rearranger:
             basis=basis,
             speeds=np.outer(fit.category_rates, values) / (1 - pinv),
             mixture=np.multiply(fit.category_weights, 1 - pinv),
+            carriers=aligned(categories, 2, states, states),
             factors=aligned(3, categories, states),
             terms=aligned(count, categories, states),
             constants=np.zeros(len(weights)),
@@ -101,13 +99,18 @@ class Rearranger:
         )
 
 
-def searches_that_fit(patterns: Patterns, categories: int) -> int:
-    """How many searches may run at once."""
-    return max(MEMORY // (_bytes_per_pattern(patterns, categories) * patterns.count), 1)
+def view_bytes(patterns: Patterns, categories: int) -> int:
+    """The memory that one Rearranger takes."""
+    return min(patterns.count, _most_patterns(patterns, categories)) * _bytes_per_pattern(patterns, categories)
 
 
 def _bytes_per_pattern(patterns: Patterns, categories: int) -> int:
-    return len(patterns.codes) * (categories * patterns.alphabet.size * 8 + 4)
+    return len(patterns.codes) * (categories * patterns.alphabet.size * 8 + 6)
+
+
+def _most_patterns(patterns: Patterns, categories: int) -> int:
+    """The machine's memory has no say in this, or results would depend on it."""
+    return max(MEMORY // _bytes_per_pattern(patterns, categories), FEWEST_PATTERNS)
 
 
 def thin(weights: Floats, most: int) -> Floats:

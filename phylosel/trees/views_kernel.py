@@ -21,7 +21,7 @@ SHORTEST, LONGEST = 1e-8, 100.0
 _RESCALE_BELOW = 2.0**-128
 _NEGLIGIBLE = -400  # an exponent at which the variable classes vanish beside the invariant one
 _TINY = 1e-200
-_TOLERANCE = 0.005  # the gain in lnL that an edge may leave
+_TOLERANCE = 0.01  # about twice the gain in lnL that an edge may leave
 _NEWTON_STEPS = 12
 
 
@@ -38,6 +38,7 @@ class Views(NamedTuple):
     basis: Floats  # U and V of Q = U diag(values) V, both transposed
     speeds: Floats  # [category, state]: the eigenvalues times the category's rate
     mixture: Floats  # [category]
+    carriers: Floats  # [category, 2, state, state]: scratch, to take a view along an edge and out of the eigenbasis
     factors: Floats  # [3, category, state]: scratch
     terms: Floats  # [pattern, category, state]: the edge in focus has likelihood sum(terms * exp(speeds * t)) ...
     constants: Floats  # [term]: ... plus this
@@ -57,13 +58,14 @@ def _row(node: int, pattern: int, codes: NDArray[np.uint8]) -> int:
 @subroutine
 def _join(views: Views, port: int) -> None:
     """Compute the view through a port from those of its node's two other neighbours."""
-    partials, factors, speeds, codes, lanes = views.partials, views.factors, views.speeds, views.codes, views.lanes
+    partials, carriers, speeds, codes, lanes = views.partials, views.carriers, views.speeds, views.codes, views.lanes
     categories, taxa, node = len(speeds), len(codes), port // 3
     first, second = _next(port), _next(_next(port))
     for c in range(categories):
         for k in range(len(lanes)):
-            factors[0, c, k] = math.exp(speeds[c, k] * views.lengths[first])
-            factors[1, c, k] = math.exp(speeds[c, k] * views.lengths[second])
+            for side, edge in enumerate((first, second)):
+                decay = math.exp(speeds[c, k] * views.lengths[edge])
+                store(carriers[c, side], k, load(views.basis, k, lanes) * decay)
     a, b = views.links[first] // 3, views.links[second] // 3
     # A tip's exponents are the last row, which stays zero.
     own, of_a, of_b = (
@@ -73,13 +75,13 @@ def _join(views: Views, port: int) -> None:
     )
     for pattern in range(len(own)):
         own[pattern] = of_a[pattern] + of_b[pattern]
-    u_t, v_t = load_matrix(views.basis, 0, lanes), load_matrix(views.basis, 1, lanes)
+    v_t = load_matrix(views.basis, 1, lanes)
     for pattern in range(len(own)):
         i, j = _row(a, pattern, codes) * categories, _row(b, pattern, codes) * categories
         at, highest = ((node - taxa) * len(own) + pattern) * categories, filled(0.0, lanes)
         for c in range(categories):
-            from_a = (load(partials, i + c, lanes) * load(factors, c, lanes)) @ u_t
-            from_b = (load(partials, j + c, lanes) * load(factors, categories + c, lanes)) @ u_t
+            from_a = load(partials, i + c, lanes) @ load_matrix(carriers, 2 * c, lanes)
+            from_b = load(partials, j + c, lanes) @ load_matrix(carriers, 2 * c + 1, lanes)
             highest = maximum(highest, from_a * from_b)
             store(partials, at + c, (from_a * from_b) @ v_t)
         if largest(highest) < _RESCALE_BELOW:
@@ -195,9 +197,9 @@ def optimise_edge(views: Views, edge: int, wanted: float) -> float:
             continue
         best, highest, length = length, lnl + scaling, _step(length, slope, curvature)
         promise = slope * (length - best)
-        if promise < _TOLERANCE and curvature * best * best > -0.5 or promise < 2 * _TOLERANCE * (best > 1e-6):
-            break
-        if best > 1e-6 and highest + 2.0 * promise < wanted:
+        # Near zero, a length that some site needs gains much the same with every step, whatever one step promises.
+        rising = slope * best > 0.5 and length > 3.0 * best
+        if not rising and (promise < _TOLERANCE or highest + 2.0 * promise < wanted):
             break
     views.lengths[edge] = views.lengths[views.links[edge]] = best
     return highest
