@@ -12,7 +12,6 @@ from phylosel.data.diagnosis import data_warnings, identical_groups, listing
 from phylosel.data.patterns import Patterns, compress
 from phylosel.formats.alignment import AlignmentSource, read_alignment
 from phylosel.formats.newick import read_tree
-from phylosel.models.candidates import candidates
 from phylosel.options import TREE_METHODS, Options
 from phylosel.ranking.chisquare import log_p_value
 from phylosel.report.check import Check, SequenceCheck
@@ -28,8 +27,7 @@ def check(alignment: AlignmentSource, **options: Any) -> Check:
     if chosen.tree not in TREE_METHODS:
         read_tree(chosen.tree, data.names)
     patterns = compress(data)
-    wanted = ("schemes", "rates", "frequencies", "models", "matrices", "gamma_median", "asc")
-    planned = candidates(data.alphabet, **{name: getattr(chosen, name) for name in wanted})
+    planned = chosen.candidates(data.alphabet)
     threads = chosen.threads or resources.granted_cpus()
     categories = max(model.rates.categories for model in planned.models)
     memory = resources.memory_needed(

@@ -106,14 +106,14 @@ def test_a_result_counts_only_whole_and_under_its_key(store, tmp_path):
 @pytest.mark.parametrize("writes", [0, 1])
 def test_a_writer_stopped_at_any_step_never_pairs_the_new_key_with_the_old_result(store, monkeypatch, writes):
     store.put("a", "old", 1, b"old")
-    steps = iter([store_module.write_atomically] * writes)
+    steps = iter([store_module.replace_file] * writes)
 
     def write(path, data):
         if not (step := next(steps, None)):
             raise InputError("stopped")
         step(path, data)
 
-    monkeypatch.setattr(store_module, "write_atomically", write)
+    monkeypatch.setattr(store_module, "replace_file", write)
     with pytest.raises(InputError):
         store.put("a", "new", 2, b"new")
     assert store.get("a", "new") is None

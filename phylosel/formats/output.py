@@ -52,6 +52,14 @@ def write_atomically(path: FilePath, data: bytes | str) -> None:
             os.replace(temporary, target)
 
 
+def replace_file(path: str, content: bytes) -> None:
+    """As `write_atomically`, for the many files of a folder that is phylosel's own: it looks for no link or device."""
+    with _writing(path), _file_beside(path) as temporary:
+        with open(temporary, "r+b") as file:  # truncating would make ext4 flush the file at once
+            file.write(content)
+        os.replace(temporary, path)
+
+
 @contextmanager
 def _writing(path: FilePath) -> Iterator[None]:
     try:

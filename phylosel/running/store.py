@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from phylosel.errors import InputError
-from phylosel.formats.output import write_atomically
+from phylosel.formats.output import replace_file
 
 Note = TypeVar("Note")
 
@@ -47,9 +47,9 @@ class Store(Generic[Note]):
         except OSError as error:
             raise InputError(f"{self.path(name)}: cannot be replaced: {error.strerror}.") from None
         record = _Record(key, None if result is None else len(result), note)
-        write_atomically(self._record(name), msgspec.json.encode(record))
+        replace_file(self._record(name), msgspec.json.encode(record))
         if result is not None:
-            write_atomically(self.path(name), result)
+            replace_file(self.path(name), result)
 
     def _record(self, name: str) -> str:
         return os.path.join(self._records, f"{name}.json")
