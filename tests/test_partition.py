@@ -165,3 +165,10 @@ def test_a_search_resumes_where_it_was_stopped(tmp_path, monkeypatch):
 def test_a_checkpoint_serves_only_its_own_run(change, tmp_path):
     THREE.partition(checkpoint=tmp_path)
     assert outcome(THREE.partition(checkpoint=tmp_path, **change)) == outcome(THREE.partition(**change))
+
+
+def test_a_checkpoint_keeps_protein_fits_whole(tmp_path, monkeypatch):
+    data, options = loci([PEPTIDE, FAST, PEPTIDE], sites=60, taxa=5), {"matrices": "WAG,VT", "merge": True}
+    first = data.partition(checkpoint=tmp_path, **options)
+    monkeypatch.setattr(workshop, "select", None)
+    assert outcome(data.partition(checkpoint=tmp_path, **options)) == outcome(first)
