@@ -210,5 +210,13 @@ def test_mrbayes_links_what_the_scheme_links(run, scheme, kind, branches, fixed,
     )
 
 
+@needs("mb")
+def test_mrbayes_reads_a_genome_sized_file(run, tmp_path):
+    data = loci([SLOW, FAST], sites=51_000, taxa=4)
+    (tmp_path / "saved.json").write_bytes(phylosel.to_json(data.partition(data.save(tmp_path / "long.fasta"))))
+    output = mrbayes_scheme(run("export saved.json --to mrbayes --with-data").stdout, tmp_path)
+    assert "4 taxa and 102000 characters" in output
+
+
 if __name__ == "__main__":
     SCHEMA.write_text(json.dumps(current_schema(), indent=2) + "\n")

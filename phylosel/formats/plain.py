@@ -12,6 +12,7 @@ from phylosel.formats.fasta import write_fasta
 
 SUFFIXES = {"fasta": ".fasta", "phylip": ".phy", "nexus": ".nex"}
 _LONGEST_NAME = 90  # MrBayes and PhyML stop at about 100
+_LONGEST_WORD = 10_000  # columns without a space; MrBayes stops at 99,990 characters
 _NAMES_SHOWN = 3
 
 
@@ -60,8 +61,9 @@ def plain_nexus(alignment: Alignment, datatypes: Sequence[str] = ()) -> str:
     datatype = f"mixed({','.join(f'{kind}:{a + 1}-{b}' for kind, a, b in runs)})" if runs[1:] else runs[0][0]
     # MrBayes lacks the amino-acid codes B, Z and J.
     sets = str.maketrans({symbol: f"{{{states}}}" for symbol, states in PROTEIN.ambiguities.items()})
+    words = [(kind, at, min(at + _LONGEST_WORD, b)) for kind, a, b in runs for at in range(a, b, _LONGEST_WORD)]
     rows = [
-        (name, "".join(letters[a:b].translate(sets if kind == PROTEIN.name else {}) for kind, a, b in runs))
+        (name, " ".join(letters[a:b].translate(sets if kind == PROTEIN.name else {}) for kind, a, b in words))
         for name, letters in plain_rows(alignment)
     ]
     return (
