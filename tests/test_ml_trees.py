@@ -21,6 +21,7 @@ from phylosel.formats.newick import read_tree, write_newick
 from phylosel.likelihood.rows import build_rows
 from phylosel.search import topology
 from phylosel.trees import rearranger
+from phylosel.trees.moves_kernel import begin
 from phylosel.trees.rearranger import Rearranger, thin
 
 RICH = "GTR+I+G4"
@@ -33,11 +34,11 @@ def lnl_at(patterns, tree, fit):
     return fitter.evaluate(fit.model, point)[0], fitter.eigensystem(fit.model, point)
 
 
-def rearranged(alignment, start, fit, check=lambda: None):
+def rearranged(alignment, start, fit):
     """The new tree, the gain that the search claims, and the gain that the engine finds."""
     patterns, start = compress(alignment), start.with_lengths(fit.branch_lengths)
     before, eigensystem = lnl_at(patterns, start, fit)
-    tree, gain = Rearranger(alignment, patterns, check).improve(start, fit, *eigensystem)
+    tree, gain = Rearranger(alignment, patterns).improve(start, fit, *eigensystem)
     return tree, gain, lnl_at(patterns, tree, fit)[0] - before
 
 
@@ -56,17 +57,19 @@ def test_from_a_random_tree_the_search_keeps_the_engines_likelihood(simulated, m
     assert len(splits(tree) - splits(data.tree)) <= len(splits(start) - splits(data.tree)) / 2
 
 
-def test_thousands_of_taxa_do_not_underflow(simulated):
+def test_thousands_of_taxa_do_not_underflow(simulated, monkeypatch):
     data = simulated("JC+I{.2}+G4{1}", taxa=2000, sites=12, depth=3)
     start = data.tree.canonical(data.alignment.content_ranks())
     fit = phylosel.fit(simulated("JC+I{.4}+G4{2}").path, "JC+I+G4").winner
     fit = replace(fit, branch_lengths=tuple(start.lengths))
     assert fit.pinv > 0
-    assert lnl_at(compress(data.alignment), start, fit)[0] / 12 < -745  # a site is below the smallest double
-    returns = []
-    _, claimed, found = rearranged(data.alignment, start, fit, lambda: returns.append(1))
-    assert found > 1
-    assert claimed == pytest.approx(found, abs=0.01)
+    patterns, returns, baseline = compress(data.alignment), [], []
+    before, eigensystem = lnl_at(patterns, start, fit)
+    assert before / 12 < -745  # a site is below the smallest double
+    monkeypatch.setattr(rearranger, "begin", lambda *args: baseline.append(begin(*args)) or baseline[0])
+    tree, gain = Rearranger(data.alignment, patterns, lambda: returns.append(1)).improve(start, fit, *eigensystem)
+    assert gain > 100
+    assert baseline[0] + gain == pytest.approx(lnl_at(patterns, tree, fit)[0], abs=1e-4)
     assert len(returns) > 3
 
 

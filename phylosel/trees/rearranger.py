@@ -19,7 +19,7 @@ from phylosel.trees.views_kernel import Views
 SHORTLIST = 2  # distant places that are tried for each subtree
 MEMORY = 1 << 30  # bytes for views; beyond it the rare patterns are sampled ...
 FEWEST_PATTERNS = 20_000  # ... but never to fewer than these
-_WORK_PER_CALL = 2e8  # multiplications between two chances for Python to hear of an interrupt
+_WORK_PER_CALL = 1e8  # multiplications between two chances for Python to hear of an interrupt
 _WORK_PER_PASS = 5000  # whatever the number of patterns
 
 
@@ -35,7 +35,8 @@ class Rearranger:
     def improve(self, tree: Tree, fit: Fit, values: Floats, basis: Floats) -> tuple[Tree | None, float]:
         """Rearrange the binary `tree` of `fit` until no move helps. Return the new tree, if any, and its gain in lnL.
 
-        `values` and `basis` are the eigensystem of the fit's rate matrix.
+        `values` and `basis` are the eigensystem of the fit's rate matrix. The gain counts from after the first
+        edge is optimised, which changes nothing if the fit has converged.
         """
         views, forest = self._views(fit, values, basis), self._forest
         ports = _connect(tree.with_lengths(fit.branch_lengths), forest.links, views.lengths)
