@@ -20,7 +20,7 @@ def intervals(model: str, level: float, parameters: Sequence[Interval]) -> str:
 def stability(model: str, replicates: int, wins: Sequence[Wins], trees: Sequence[TreeWinner]) -> str:
     share = sum(entry.share for entry in wins if entry.model == model)
     others = list(dict.fromkeys(entry.model for entry in trees if entry.model != model))
-    found = f"{model} wins {share:.0%} of {wording.count(replicates, 'resampled alignment')}"
+    found = f"{model} wins {share:.1%} of {wording.count(replicates, 'resampled alignment')}"
     if trees:
         found += f" and loses to {wording.listing(others)} on another tree" if others else " and on every tree"
     if share >= 0.9 and not others:
@@ -33,7 +33,7 @@ def stability(model: str, replicates: int, wins: Sequence[Wins], trees: Sequence
 def cross_validation(model: str, ranked: Sequence[HeldOut]) -> str:
     best, own = ranked[0], next(row for row in ranked if row.model == model)
     if own is best:
-        return f"{model} also predicts sites that it was not fitted to better than any other candidate."
+        return f"{model} is also the best candidate at predicting sites that it was not fitted to."
     lead = f"{best.model} predicts unseen sites best, and {model} is {own.delta:.1f} lnL units behind"
     if own.delta <= 2 * own.delta_standard_error:
         return f"{lead}, which is within two standard errors and may be chance."

@@ -10,6 +10,7 @@ from phylosel.results import LABELS, score_format
 STATISTICS = {"goldman_cox": "Goldman-Cox", "composition": "Composition", "diversity": "Diversity per site"}
 _TREES = {"bionj": "BIONJ", "ml": "ML"}
 _TOP = 5
+_AVERAGES = "An average's SE includes both the error within each model and the spread between models."
 
 
 class Table(NamedTuple):
@@ -85,12 +86,14 @@ def _intervals(intervals: Intervals, model: str) -> Section:
     for one in intervals.parameters:
         figures = [_figure(one.estimate), _figure(one.standard_error), _range(one.lower, one.upper)]
         own.append([one.parameter, *figures, one.method])
-    averaged = [["Model average", "Estimate", "SE within", "between", "in all", heading]]
+    averaged = [["Model average", "Importance", "Estimate", "SE", "Between", heading]]
     for mean in intervals.averaged:
-        figures = [_figure(value) for value in (mean.estimate, mean.within, mean.between, mean.standard_error)]
-        averaged.append([mean.parameter, *figures, _range(mean.lower, mean.upper)])
+        figures = [_figure(value) for value in (mean.estimate, mean.standard_error, mean.between)]
+        averaged.append([mean.parameter, f"{mean.importance:.3f}", *figures, _range(mean.lower, mean.upper)])
     tables = [Table("<>>><", own), Table("<>>>>>", averaged)]
-    return Section("intervals", f"Estimates of {model}, and model averages", tables, [intervals.meaning])
+    return Section(
+        "intervals", f"Estimates of {model}, and model averages", tables, [f"{intervals.meaning} {_AVERAGES}"]
+    )
 
 
 def _comparisons(tests: Sequence[Comparison]) -> Section:
