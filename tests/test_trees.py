@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from peers import needs, run
 from topologies import disguised, fitch, regraftings, splits
@@ -38,8 +38,7 @@ def test_no_regrafting_shortens_a_parsimony_tree(rows, seed):
     assert_no_regrafting_is_shorter(alignment, parsimony_tree(alignment, seed))
 
 
-@pytest.mark.xfail(reason="a site such as A, A, G, K is dropped as uninformative", raises=AssertionError)
-@settings(derandomize=True, deadline=None, max_examples=40, phases=[Phase.generate])
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(sequences("ACGTRYKM"), st.integers(0, 100))
 def test_parsimony_counts_ambiguous_symbols(rows, seed):
     alignment = read_alignment(rows, datatype="dna")

@@ -80,7 +80,9 @@ class Coordinates:
         self.table = table
         self.branches = table.branches
         self.sites = float(table.patterns.weights.sum())
-        self.offset = 0.1 / self.sites  # well below one substitution
+        self.variable_sites = float(table.patterns.weights[table.patterns.shared_states == 0].sum())
+        # Well below one substitution. Variable sites alone may stand for many more that were never recorded.
+        self.offset = (0.1 if self.variable_sites < self.sites else 1e-3) / self.sites
         self._branch_bounds = np.array([self.branch_coordinates(length) for length in LENGTH_BOUNDS])
 
     def size(self, rates: Rates) -> int:
@@ -96,6 +98,10 @@ class Coordinates:
         """In the order of the tree's branches."""
         lengths = (point[self.table.branch_index] ** 2 - self.offset) * math.exp(point[self.branches + SCALE])
         return np.where(lengths < LENGTH_BOUNDS[0] * (1 + 1e-6), LENGTH_BOUNDS[0], lengths)
+
+    def exposure(self, lengths: Floats) -> float:
+        """The sites that a length stands for: under +ASC, also the constant ones that a short tree implies."""
+        return max(self.sites, self.variable_sites / float(lengths.sum()))
 
     def with_lengths(self, point: Floats, lengths: Floats) -> Floats:
         return np.concatenate([self.branch_coordinates(lengths), point[self.branches :]])

@@ -25,10 +25,11 @@ class Curvature:
 
 def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Curvature:
     """A diagonal from the sampling variance of counts: of sites, and of the substitutions that `point` implies."""
-    b, sites, rates = coordinates.branches, coordinates.sites, model.rates
-    changes = sites * float(np.minimum(coordinates.lengths(point), 0.3).sum()) + 1
+    b, sites, rates, lengths = coordinates.branches, coordinates.sites, model.rates, coordinates.lengths(point)
+    exposure = coordinates.exposure(lengths)
+    changes = exposure * float(np.minimum(lengths, 0.3).sum()) + 1
     spread = np.zeros(len(point))
-    spread[:b] = (point[:b] > 0) / (4 * sites) * (not coordinates.frozen)
+    spread[:b] = (point[:b] > 0) / (4 * exposure) * (not coordinates.frozen)
     parameters = spread[b:]
     parameters[SCALE] = coordinates.scaled / changes
     if model.is_dna:

@@ -14,8 +14,8 @@ from phylosel.models.model import Model, Rates
 
 def plain_start(coordinates: Coordinates, model: Model) -> Floats:
     """Equal rates, and the same length for every branch: about what would explain the variable sites."""
-    patterns, b = coordinates.table.patterns, coordinates.branches
-    variable = patterns.weights[patterns.shared_states == 0].sum() / coordinates.sites
+    b = coordinates.branches
+    variable = coordinates.variable_sites / coordinates.sites
     point = np.zeros(coordinates.size(model.rates))
     point[:b] = coordinates.branch_coordinates(min(-2 * np.log(1.01 - variable) / b + 0.05, 0.1) * (variable + 1e-3))
     if model.is_dna and model.frequency_mode != "equal":
@@ -50,9 +50,9 @@ def embed(coordinates: Coordinates, optimum: Optimum, rates: Rates) -> Floats:
 
 def exploring_starts(coordinates: Coordinates, optimum: Optimum, rates: Rates) -> Iterator[Floats]:
     """Points of `rates` around the optimum of one of its `simpler_rates`, placed to find each mode."""
-    simpler, patterns = optimum.model.rates, coordinates.table.patterns
+    simpler = optimum.model.rates
     pinv, alpha = coordinates.pinv_and_alpha(simpler, optimum.point)
-    constant = patterns.weights[patterns.shared_states != 0].sum() / coordinates.sites
+    constant = 1 - coordinates.variable_sites / coordinates.sites
     speeds, weights = optimum.categories.tolist()
     options: list[tuple[float | None, float | None, Sequence[float], Sequence[float]]]
     if rates.invariant > simpler.invariant:

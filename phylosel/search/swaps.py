@@ -39,23 +39,23 @@ class Swap:
 
     def apply(self, coordinates: Coordinates, point: Floats) -> Floats:
         """`point`, with these branches moved over to the side that it is not on."""
-        changes = coordinates.lengths(point) * coordinates.sites
+        changes, exposure = _changes(coordinates, point)
         present = changes[self.branches]
         here, there = self.sides[np.argsort(np.abs(self.sides - present).sum(axis=1))]
         changes[self.branches] = np.where(there > _EMPTY, np.abs(present + there - here), there)
-        return coordinates.with_lengths(point, changes / coordinates.sites)
+        return coordinates.with_lengths(point, changes / exposure)
 
 
 def find_swaps(fitter: Fitter, optimum: Optimum, curvature: Curvature) -> list[Swap]:
     coordinates, swaps = fitter.coordinates, []
-    before = coordinates.lengths(optimum.point) * coordinates.sites
+    before, exposure = _changes(coordinates, optimum.point)
     short, generator = before < _SHORT, random.Random(optimum.model.name)
     for _ in range(_SHAKES if short.any() and not coordinates.frozen else 0):
         draws = np.frombuffer(generator.randbytes(len(before)), np.uint8) / 255
         shaken = np.where(short, (before + 1) * _SHAKE_RANGE ** (draws - 0.5), before)
-        start = coordinates.with_lengths(optimum.point, shaken / coordinates.sites)
+        start = coordinates.with_lengths(optimum.point, shaken / exposure)
         found = fitter.maximise(optimum.model, start, curvature, _ROUGHLY)
-        sides = np.array([before, coordinates.lengths(found.point) * coordinates.sites])
+        sides = np.array([before, _changes(coordinates, found.point)[0]])
         swaps += [Swap(cluster, sides[:, cluster]) for cluster in _clusters(coordinates, sides)]
     return swaps
 
@@ -76,6 +76,13 @@ def try_swaps(
         if swap.gap < POSSIBLE:
             kept.append(swap)
     return optimum, kept
+
+
+def _changes(coordinates: Coordinates, point: Floats) -> tuple[Floats, float]:
+    """The expected substitutions on each branch, and per unit of length."""
+    lengths = coordinates.lengths(point)
+    exposure = coordinates.exposure(lengths)
+    return lengths * exposure, exposure
 
 
 def _clusters(coordinates: Coordinates, changes: Floats) -> list[NDArray[np.intp]]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from phylosel.jit import kernel, subroutine
 from phylosel.likelihood.pruning_kernel import Floats
-from phylosel.trees.parsimony_kernel import Forest, _combine, _cost, _graft, _next, _refresh, _view
+from phylosel.trees.parsimony_kernel import Forest, combine, graft, joining_cost, next_port, refresh, view_of
 from phylosel.trees.views_kernel import Views, focus, optimise_edge
 
 LNL, MOVES = 0, 1
@@ -42,7 +42,7 @@ def _link(views: Views, a: int, b: int, length: float) -> None:
 @subroutine
 def _move(views: Views, port: int, a: int, closed: float, to_a: float, to_b: float) -> None:
     """Take the node of `port` out, close the gap with an edge of length `closed`, and put it on the edge at `a`."""
-    first, second = _next(port), _next(_next(port))
+    first, second = next_port(port), next_port(next_port(port))
     focus(views, port, False)
     views.facing[port // 3] = -1
     _link(views, views.links[first], views.links[second], closed)
@@ -62,12 +62,12 @@ def _resize(views: Views, edge: int, length: float) -> None:
 def _attempt(walk: Walk, port: int, target: int) -> bool:
     """Move the subtree beyond `port` to the edge whose far end is `target`, and back unless lnL rises."""
     views, links, lengths, present = walk.views, walk.views.links, walk.views.lengths, walk.status[LNL]
-    first, second, near = _next(port), _next(_next(port)), links[target]
+    first, second, near = next_port(port), next_port(next_port(port)), links[target]
     a, b, to_a, to_b, whole = links[first], links[second], lengths[first], lengths[second], lengths[target]
     interchange = near // 3 == b // 3
     if interchange:  # the five edges keep their lengths, and the middle one decides
         _move(views, port, target, to_a, whole, max(to_b, 0.5 / walk.sites))
-        edges = (second, port, first, a, _next(b) if _next(b) != near else _next(near))
+        edges = (second, port, first, a, next_port(b) if next_port(b) != near else next_port(near))
     else:
         _move(views, port, target, to_a + to_b, 0.5 * whole, 0.5 * whole)
         edges = (port, first, second, port, a)
@@ -95,13 +95,13 @@ def _attempt(walk: Walk, port: int, target: int) -> bool:
 def _accept(walk: Walk, port: int, target: int) -> None:
     """Repeat a move in the parsimony tree, and have both of its neighbourhoods looked at again."""
     forest, links = walk.forest, walk.forest.links
-    a, b = links[_next(port)], links[_next(_next(port))]
+    a, b = links[next_port(port)], links[next_port(next_port(port))]
     links[a], links[b] = b, a
-    _refresh(forest, a)
-    _refresh(forest, b)
-    _graft(forest, port, target)
+    refresh(forest, a)
+    refresh(forest, b)
+    graft(forest, port, target)
     walk.status[MOVES] += 1
-    for end in (a, b, target, links[port], links[_next(_next(port))]):
+    for end in (a, b, target, links[port], links[next_port(next_port(port))]):
         for k in range(3 if end >= 3 * forest.taxa else 1):
             neighbour = links[end // 3 * 3 + k] // 3
             for j in range(3):
@@ -112,8 +112,8 @@ def _accept(walk: Walk, port: int, target: int) -> None:
 def _shortlist(walk: Walk, port: int) -> int:
     """List the cheapest places, two or more steps away, for the subtree beyond `port`. Return how many there are."""
     sets, links, stack, lanes, taxa = walk.forest
-    a, b, own = links[_next(port)], links[_next(_next(port))], _view(links[port], taxa)
-    present = _cost(sets, own, _view(a, taxa), _view(b, taxa), 1 << 60, lanes)
+    a, b, own = links[next_port(port)], links[next_port(next_port(port))], view_of(links[port], taxa)
+    present = joining_cost(sets, own, view_of(a, taxa), view_of(b, taxa), 1 << 60, lanes)
     limit, count = present + 1 + int(_SLACK * math.sqrt(present)), 0
     distances, spare = walk.distances, len(sets) - len(walk.distances)
     for start, behind in ((a, b), (b, a)):
@@ -124,16 +124,16 @@ def _shortlist(walk: Walk, port: int) -> int:
             changes = walk.views.lengths[entry] * walk.sites
             distances[depth] = changes + (distances[depth - 1] if depth else 0.0)
             if depth:
-                before = spare + depth - 1 if depth > 1 else _view(behind, taxa)
-                _combine(sets, spare + depth, before, _view(stack[height, 2], taxa), lanes)
+                before = spare + depth - 1 if depth > 1 else view_of(behind, taxa)
+                combine(sets, spare + depth, before, view_of(stack[height, 2], taxa), lanes)
             if depth > 1:
-                cost = _cost(sets, own, spare + depth, _view(entry, taxa), limit, lanes)
+                cost = joining_cost(sets, own, spare + depth, view_of(entry, taxa), limit, lanes)
                 # Edges without length are one place with their neighbours, so they need a reason from parsimony.
                 same_place = changes < _VANISHING or (distances[depth - 1] < _VANISHING and cost == present)
                 if cost < (present if same_place else limit):  # among equals, a long edge offers the most room
                     count = _insert(walk.targets, walk.costs, count, entry, cost + 1 / (2 + changes))
             if entry >= 3 * taxa and depth + 1 < len(distances):
-                left, right = links[_next(entry)], links[_next(_next(entry))]
+                left, right = links[next_port(entry)], links[next_port(next_port(entry))]
                 for onward, other in ((left, right), (right, left)):
                     stack[height, 0], stack[height, 1], stack[height, 2] = onward, depth + 1, other
                     height += 1
@@ -157,8 +157,12 @@ def begin(walk: Walk, ports: NDArray[np.intp]) -> float:
     """Compute the state sets through these ports, each after the two that it depends on. Return lnL."""
     sets, links, _, lanes, taxa = walk.forest
     for port in ports:
-        _combine(
-            sets, _view(port, taxa), _view(links[_next(port)], taxa), _view(links[_next(_next(port))], taxa), lanes
+        combine(
+            sets,
+            view_of(port, taxa),
+            view_of(links[next_port(port)], taxa),
+            view_of(links[next_port(next_port(port))], taxa),
+            lanes,
         )
     walk.status[LNL] = optimise_edge(walk.views, 3 * taxa, -math.inf)
     return walk.status[LNL]
@@ -176,10 +180,10 @@ def rearrange(walk: Walk, port: int, passes: int) -> int:
                 walk.status[LNL] = optimise_edge(views, port, -math.inf)
             count = _shortlist(walk, port)
             # Each inner edge has two interchanges, which one of the four subtrees around it is enough to make.
-            middle = _next(_next(port))
+            middle = next_port(next_port(port))
             swaps = 2 * (3 * len(views.codes) <= links[middle] < middle)
             for i in range(-swaps, count):
-                across = _next(links[middle]) if i == -1 else _next(_next(links[middle]))
+                across = next_port(links[middle]) if i == -1 else next_port(next_port(links[middle]))
                 if _attempt(walk, port, links[across] if i < 0 else walk.targets[i]):
                     break
         port += 1

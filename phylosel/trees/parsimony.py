@@ -17,7 +17,7 @@ def parsimony_tree(alignment: Alignment, seed: int) -> Tree:
     ranks, taxa = alignment.content_ranks(), alignment.taxa
     order = np.argsort(ranks, kind="stable").tolist()
     random.Random(seed).shuffle(order)
-    forest = _plant(_state_bits(alignment)[order], alignment.alphabet.size)
+    forest = plant(state_bits(alignment)[order], alignment.alphabet.size)
     tips_per_call = int(_WORDS_PER_CALL / (forest.views[0].size * min(4 * taxa, 1000))) + 1
 
     def go_round(radius: int) -> int:
@@ -31,13 +31,14 @@ def parsimony_tree(alignment: Alignment, seed: int) -> Tree:
     return tree_from_edges([(label[a // 3], label[b // 3], np.nan) for a, b in links if a < b], ranks)
 
 
-def _state_bits(alignment: Alignment) -> Words:
+def state_bits(alignment: Alignment) -> Words:
     """[taxon, chunk, state and word]: a bit for each site that allows the state. Padding allows every state."""
     alphabet, codes = alignment.alphabet, alignment.codes
-    # Only a site with two states that each occur twice can prefer one tree to another.
-    repeated = np.zeros(alignment.sites, np.uint8)
+    # Only a site with two states that each occur twice can prefer one tree to another. An ambiguity can make a pair.
+    counter = np.min_scalar_type(alignment.taxa)
+    repeated = (codes > alphabet.missing).sum(axis=0, dtype=counter)
     for state in range(alphabet.size):
-        repeated += (codes == state).sum(axis=0, dtype=np.min_scalar_type(alignment.taxa)) > 1
+        repeated += (codes == state).sum(axis=0, dtype=counter) > 1
     informative = np.flatnonzero(repeated > 1)
     chunks = len(informative) // (64 * CHUNK) + 1
     padded = np.full((alignment.taxa, chunks * 64 * CHUNK), alphabet.missing, np.uint8)
@@ -50,7 +51,7 @@ def _state_bits(alignment: Alignment) -> Words:
     return bits.reshape(alignment.taxa, chunks, -1)
 
 
-def _plant(tips: Words, states: int) -> Forest:
+def plant(tips: Words, states: int) -> Forest:
     """Room for the whole tree, with the first two tips linked."""
     taxa = len(tips)
     views = np.zeros((taxa + 3 * (taxa - 2) + SPR_RADIUS + 1, *tips.shape[1:]), np.uint64)

@@ -25,17 +25,17 @@ class Forest(NamedTuple):
 
 
 @subroutine
-def _view(port: int, taxa: int) -> int:
+def view_of(port: int, taxa: int) -> int:
     return port // 3 if port < 3 * taxa else port - 2 * taxa
 
 
 @subroutine
-def _next(port: int) -> int:
+def next_port(port: int) -> int:
     return port - 2 if port % 3 == 2 else port + 1
 
 
 @subroutine
-def _combine(views: Words, own: int, a: int, b: int, lanes: tuple[int, ...]) -> bool:
+def combine(views: Words, own: int, a: int, b: int, lanes: tuple[int, ...]) -> bool:
     """Fitch's rule: the intersection of two sets, or their union where that is empty. Return whether `own` changed."""
     changed = np.uint64(0)
     for chunk in range(views.shape[1]):
@@ -53,7 +53,7 @@ def _combine(views: Words, own: int, a: int, b: int, lanes: tuple[int, ...]) -> 
 
 
 @subroutine
-def _cost(views: Words, own: int, a: int, b: int, limit: int, lanes: tuple[int, ...]) -> int:
+def joining_cost(views: Words, own: int, a: int, b: int, limit: int, lanes: tuple[int, ...]) -> int:
     """The changes that joining `own` to the edge between views a and b adds. Counting stops at `limit`."""
     cost = 0
     for chunk in range(views.shape[1]):
@@ -72,7 +72,7 @@ def _cost(views: Words, own: int, a: int, b: int, limit: int, lanes: tuple[int, 
 
 
 @subroutine
-def _refresh(forest: Forest, port: int) -> None:
+def refresh(forest: Forest, port: int) -> None:
     """Renew the views that look away from the edge at `port`, as far as they change."""
     views, links, stack, lanes, taxa = forest
     stack[0, 0], height = port, 1
@@ -80,32 +80,38 @@ def _refresh(forest: Forest, port: int) -> None:
         height -= 1
         entry = stack[height, 0]
         if entry >= 3 * taxa:
-            own, other = _next(entry), _next(_next(entry))
+            own, other = next_port(entry), next_port(next_port(entry))
             for _ in range(2):
-                if _combine(views, _view(own, taxa), _view(links[entry], taxa), _view(links[other], taxa), lanes):
+                if combine(views, view_of(own, taxa), view_of(links[entry], taxa), view_of(links[other], taxa), lanes):
                     stack[height, 0] = links[own]
                     height += 1
                 own, other = other, own
 
 
 @subroutine
-def _graft(forest: Forest, port: int, edge: int) -> None:
+def graft(forest: Forest, port: int, edge: int) -> None:
     """Put the inner node of `port`, which holds a subtree by that port, on an edge."""
     views, links, _, lanes, taxa = forest
-    first, second, far = _next(port), _next(_next(port)), links[edge]
+    first, second, far = next_port(port), next_port(next_port(port)), links[edge]
     links[first], links[edge], links[second], links[far] = edge, first, far, second
     for own in (port, first, second):
-        _combine(views, _view(own, taxa), _view(links[_next(own)], taxa), _view(links[_next(_next(own))], taxa), lanes)
+        combine(
+            views,
+            view_of(own, taxa),
+            view_of(links[next_port(own)], taxa),
+            view_of(links[next_port(next_port(own))], taxa),
+            lanes,
+        )
     for own in (port, first, second):
-        _refresh(forest, links[own])
+        refresh(forest, links[own])
 
 
 @subroutine
 def _regraft(forest: Forest, port: int, radius: int) -> int:
     """Move the subtree beyond `port` to the best edge within the radius. Return the changes saved."""
     views, links, stack, lanes, taxa = forest
-    a, b, own = links[_next(port)], links[_next(_next(port))], _view(links[port], taxa)
-    present = least = _cost(views, own, _view(a, taxa), _view(b, taxa), 1 << 60, lanes)
+    a, b, own = links[next_port(port)], links[next_port(next_port(port))], view_of(links[port], taxa)
+    present = least = joining_cost(views, own, view_of(a, taxa), view_of(b, taxa), 1 << 60, lanes)
     # Views from the pruned place outwards are made on the way, in the spare views, one for each depth.
     spare, best = len(views) - radius - 1, -1
     for start, behind in ((a, b), (b, a)):
@@ -115,21 +121,21 @@ def _regraft(forest: Forest, port: int, radius: int) -> int:
             entry, depth = stack[height, 0], stack[height, 1]
             if depth:
                 exit_ = links[entry]
-                side = _next(exit_) if stack[height, 2] != _next(exit_) else _next(_next(exit_))
-                before = spare + depth - 1 if depth > 1 else _view(behind, taxa)
-                _combine(views, spare + depth, before, _view(links[side], taxa), lanes)
-                cost = _cost(views, own, spare + depth, _view(entry, taxa), least, lanes)
+                side = next_port(exit_) if stack[height, 2] != next_port(exit_) else next_port(next_port(exit_))
+                before = spare + depth - 1 if depth > 1 else view_of(behind, taxa)
+                combine(views, spare + depth, before, view_of(links[side], taxa), lanes)
+                cost = joining_cost(views, own, spare + depth, view_of(entry, taxa), least, lanes)
                 if cost < least:
                     least, best = cost, entry
             if entry >= 3 * taxa and depth < radius:
-                for onward in (_next(entry), _next(_next(entry))):
+                for onward in (next_port(entry), next_port(next_port(entry))):
                     stack[height, 0], stack[height, 1], stack[height, 2] = links[onward], depth + 1, entry
                     height += 1
     if best >= 0:
         links[a], links[b] = b, a
-        _refresh(forest, a)
-        _refresh(forest, b)
-        _graft(forest, port, best)
+        refresh(forest, a)
+        refresh(forest, b)
+        graft(forest, port, best)
     return present - least
 
 
@@ -151,9 +157,9 @@ def improve(forest: Forest, first: int, end: int, radius: int) -> int:
         least, best = 1 << 60, 0
         for edge in range(port - 1, 3 * taxa - 1, -1):
             if links[edge] < edge:
-                cost = _cost(views, tip, _view(edge, taxa), _view(links[edge], taxa), least, lanes)
+                cost = joining_cost(views, tip, view_of(edge, taxa), view_of(links[edge], taxa), least, lanes)
                 if cost < least:
                     least, best = cost, edge
         links[port], links[3 * tip] = 3 * tip, port
-        _graft(forest, port, best)
+        graft(forest, port, best)
     return saved

@@ -13,7 +13,7 @@ from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import aligned
 from phylosel.results import Fit
 from phylosel.trees.moves_kernel import LNL, MOVES, Walk, begin, rearrange
-from phylosel.trees.parsimony import SPR_RADIUS, _plant, _state_bits
+from phylosel.trees.parsimony import SPR_RADIUS, plant, state_bits
 from phylosel.trees.views_kernel import Views
 
 SHORTLIST = 2  # distant places that are tried for each subtree
@@ -29,7 +29,7 @@ class Rearranger:
     def __init__(self, alignment: Alignment, patterns: Patterns, check: Callable[[], None] = lambda: None) -> None:
         """`check` is called now and then, and may raise to abandon a search."""
         self._patterns, self._ranks, self._check = patterns, alignment.content_ranks(), check
-        self._forest = _plant(_state_bits(alignment), alignment.alphabet.size)
+        self._forest = plant(state_bits(alignment), alignment.alphabet.size)
         self._partials = aligned(0)
 
     def improve(self, tree: Tree, fit: Fit, values: Floats, basis: Floats) -> tuple[Tree | None, float]:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from phylosel.jit import subroutine
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.simd import Lanes, exponent_of, filled, largest, load, load_matrix, maximum, power_of_two, store, total
-from phylosel.trees.parsimony_kernel import _next
+from phylosel.trees.parsimony_kernel import next_port
 
 SHORTEST, LONGEST = 1e-8, 100.0
 _RESCALE_BELOW = 2.0**-128
@@ -60,7 +60,7 @@ def _join(views: Views, port: int) -> None:
     """Compute the view through a port from those of its node's two other neighbours."""
     partials, carriers, speeds, codes, lanes = views.partials, views.carriers, views.speeds, views.codes, views.lanes
     categories, taxa, node = len(speeds), len(codes), port // 3
-    first, second = _next(port), _next(_next(port))
+    first, second = next_port(port), next_port(next_port(port))
     for c in range(categories):
         for k in range(len(lanes)):
             for side, edge in enumerate((first, second)):
@@ -100,7 +100,7 @@ def focus(views: Views, edge: int, renew: bool) -> None:
     while read < count:
         port = stack[read]
         if port >= inner and facing[port // 3] != port:
-            stack[count], stack[count + 1] = links[_next(port)], links[_next(_next(port))]
+            stack[count], stack[count + 1] = links[next_port(port)], links[next_port(next_port(port))]
             count += 2
         read += 1
     for read in range(count - 1, -1, -1):
