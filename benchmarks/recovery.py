@@ -34,6 +34,7 @@ RICHER = {
 _IQTREE = "iqtree2 -s data.fasta -m TESTONLY -st DNA --keep-ident -nt 1 -seed 1"
 _IQTREE_CRITERIA = {"BIC": "Bayesian", "AIC": "Akaike", "AICc": "Corrected Akaike"}
 _NOT_IN_IQTREE = ("TPM2", "TPM3")  # version 2.0 gives these unequal frequencies, so it cannot recover them
+_SAME_LIST = "BIC among IQ-TREE's 80"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Outcome:
 def analyse(simulation: Simulation, iqtree: bool) -> Outcome:
     selection = phylosel.select(simulation.alignment, threads=1)
     choices = {LABELS[method]: name for method, name in selection.best.items()}
+    choices[_SAME_LIST] = next(name for name in selection.rankings["bic"].models if _in_iqtree(name))
     if iqtree:
         choices |= iqtree_choices(simulation)
     # Every choice is judged by phylosel's fit of it, so that only the choice differs.
@@ -56,6 +58,10 @@ def analyse(simulation: Simulation, iqtree: bool) -> Outcome:
         for method, name in (choices | {"Always GTR+I+G4": "GTR+I+G4", "Always JC": "JC"}).items()
     }
     return Outcome(simulation.process.model.name, choices, errors)
+
+
+def _in_iqtree(name: str) -> bool:
+    return name.partition("+")[0] not in _NOT_IN_IQTREE
 
 
 def length_error(found: dict[int, float], truth: dict[int, float]) -> float:
@@ -111,12 +117,13 @@ def _print_recovery(outcomes: Sequence[Outcome]) -> None:
         ]
         whole = _mean(recovered(outcomes, method))
         print(f"| {method} | {whole} | {100 * base:.1f} | {100 * rates:.1f} | {np.mean(extra):+.2f} |")
-    if "IQ-TREE BIC" in outcomes[0].choices:
-        shared = [outcome for outcome in outcomes if outcome.truth.partition("+")[0] not in _NOT_IN_IQTREE]
-        for label, some in (("all data sets", outcomes), ("models that IQ-TREE 2.0 has", shared)):
-            ours, theirs = recovered(some, "BIC"), recovered(some, "IQ-TREE BIC")
-            shares = f"{ours.mean():.1%} against {theirs.mean():.1%}"
-            print(f"\nBIC less IQ-TREE's on {label} ({len(some)}): {shares}, {_mean(ours - theirs, '+.1f')} points")
+    shared = [outcome for outcome in outcomes if _in_iqtree(outcome.truth)]
+    for method, label, some in (("BIC", "all", outcomes), ("BIC", "the 80", shared), (_SAME_LIST, "the 80", shared)):
+        ours = recovered(some, method)
+        print(f"\n{method} on the {len(some)} data sets from {label} models: {ours.mean():.1%}")
+        if "IQ-TREE BIC" in some[0].choices:
+            theirs = recovered(some, "IQ-TREE BIC")
+            print(f"  IQ-TREE: {theirs.mean():.1%}; paired difference {_mean(ours - theirs, '+.1f')} points")
 
 
 def _print_errors(studies: dict[str, list[Outcome]]) -> None:

@@ -62,8 +62,8 @@ def adequacy(test: AdequacyTest, model: str, deviant: str) -> str:
     if test.statistic == "composition":
         return (
             f"Composition differs between sequences more than {model} allows, most of all in {deviant!r}, which "
-            "suggests a composition shift that can group unrelated lineages: try recoding, leaving out the deviant "
-            "sequences, or a non-stationary model."
+            "suggests a composition shift that can group unrelated lineages, or else parts that differ in composition: "
+            "try partitioning, then recoding or leaving out the deviant sequences."
         )
     if test.observed < test.expected:
         return (
