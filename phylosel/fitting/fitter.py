@@ -11,6 +11,7 @@ from phylosel.fitting import climb_kernel as ck
 from phylosel.fitting.coordinates import Coordinates, shape_decay
 from phylosel.fitting.curvature import Curvature, guess_curvature, measure_curvature
 from phylosel.fitting.objective_kernel import FREE, PINV, Objective, ascend, evaluate
+from phylosel.fitting.plateau import plateau_moves
 from phylosel.likelihood.markov_kernel import eigensystem
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import Workspace
@@ -57,8 +58,26 @@ class Fitter:
     ) -> Optimum:
         """Climb from `start`, which `curvature` first moves into the model if it lies outside.
 
-        `held` fixes coordinates at given values. A climb that drags on stops to measure the curvature anew.
+        `held` fixes coordinates at given values.
         """
+        optimum = self._maximise(model, start, curvature, tolerance, held)
+        while model.is_dna and tolerance <= TOLERANCE and not held:
+            moves = plateau_moves(self.coordinates, optimum.point, optimum.gradient, self._climb.leaders)
+            better = next((point for point in moves if self.evaluate(model, point)[0] > optimum.lnl + TOLERANCE), None)
+            if better is None:
+                break
+            optimum = self._maximise(model, better, None, tolerance, held)
+        return optimum
+
+    def _maximise(
+        self,
+        model: Model,
+        start: Floats,
+        curvature: Curvature | None,
+        tolerance: float,
+        held: Mapping[int, float] | None,
+    ) -> Optimum:
+        """A climb that drags on stops to measure the curvature anew."""
         objective, climb = self._load(model)
         self._climb, point = climb, climb.vectors[ck.POINT]
         self.coordinates.limit(model, climb.vectors[ck.LOWER : ck.UPPER + 1], climb.leaders)

@@ -20,6 +20,7 @@ def serve(log_level: int) -> None:
         signal.signal(number, signal.SIG_IGN)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("phylosel").setLevel(log_level)
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     calls: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(calls,), daemon=True).start()
     with suppress(BrokenPipeError), open(os.dup(1), "wb") as outcomes:

@@ -1,23 +1,21 @@
 """Find a model's optima: from scratch, from simpler rate models, or from those of a relative."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import TOLERANCE, Fitter, Optimum
-from phylosel.fitting.objective_kernel import SHAPE
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model
+from phylosel.search.gamma_modes import is_new_scale, other_scales, ridge_tops
 from phylosel.search.starts import embed, exploring_starts, plain_start
 from phylosel.search.swaps import CLOSE, POSSIBLE, Swap, find_swaps, try_swaps
 
 SAME_LNL = 2e-3
 HUB_TOLERANCE = TOLERANCE / 10
 _MODE_MARGIN = 3.0  # a mode is dropped once it is this far below the best, in lnL
-
-# The shape coordinate at which the ridge of +I+G is sampled; with four categories, alpha 14, 1.6, 0.7, 0.36, 0.2, 0.11.
-_RIDGE = (0.02, 0.16, 0.34, 0.55, 0.76, 0.93)
-_RIDGE_DEPTH = 5.0  # the walk along it ends this far below the best
+_DIFFERENT = 1.5  # a model this far below its relative, in lnL, may have modes that the other lacks
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +38,23 @@ def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -
     if rates.kind == "R":
         modes += [_climb(fitter, model, start, None) for start in starts]
     for nested in (mode.optimum for mode in simpler if mode.optimum.model.nested_in(model)):
-        best = _distinct(modes)[0].optimum
-        if nested.lnl > best.lnl + SAME_LNL and not capped(best, nested):
+        if nested.lnl > _best(modes).optimum.lnl + SAME_LNL and not capped(_best(modes).optimum, nested):
             modes.append(restart(fitter, model, nested))
-    if rates.kind == "G" and rates.invariant:
-        modes += _ridge_modes(fitter, _distinct(modes))
+    if rates.kind == "G":
+        found = other_scales(fitter, [mode.optimum for mode in _distinct(coordinates, modes)], longer=not similar)
+        modes += [_climb(fitter, model, start, None) for start in found]
+        modes += _along_ridge(fitter, _distinct(coordinates, modes), widely=True)
     swaps = [swap for mode in (*similar[:1], *simpler) for swap in mode.swaps]
     if rates.categories == 1:
-        swaps += find_swaps(fitter, _distinct(modes)[0].optimum, modes[0].curvature)
+        swaps += find_swaps(fitter, _best(modes).optimum, _best(modes).curvature)
     return _settle(fitter, modes, swaps, POSSIBLE)
 
 
 def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
     """Follow each mode of a similar model into this one."""
     modes = [Mode(fitter.maximise(model, mode.optimum.point, mode.curvature), mode.curvature) for mode in similar]
+    if model.rates.kind == "G" and abs(similar[0].optimum.lnl - modes[0].optimum.lnl) > _DIFFERENT:
+        modes += _along_ridge(fitter, _distinct(fitter.coordinates, modes), widely=False)
     return _settle(fitter, modes, similar[0].swaps, CLOSE)
 
 
@@ -72,42 +73,31 @@ def _climb(fitter: Fitter, model: Model, start: Floats, curvature: Curvature | N
     return Mode(fitter.maximise(model, start, curvature, HUB_TOLERANCE), fitter.learnt_curvature())
 
 
-def _ridge_modes(fitter: Fitter, modes: Modes) -> Iterator[Mode]:
-    """Invariant sites and a small alpha explain the same thing, and the ridge between them can have several tops.
-
-    Walk along it either way from the best, with alpha held, and climb wherever it turns up again.
-    """
-    best, shape = modes[0], fitter.coordinates.branches + SHAPE
-    model, here = best.optimum.model, best.optimum.point[shape]
-    for direction in (-1, 1):
-        last, rising = best.optimum, False
-        stops = [stop for stop in _RIDGE[::direction] if (stop - here) * direction > 0.04]
-        for stop in stops:
-            found = fitter.maximise(model, last.point, best.curvature, tolerance=0.01, held={shape: stop})
-            onward = found.gradient[shape] * direction > 0
-            # A top lies behind if the ridge has risen and now falls, and ahead if it still rises at the end.
-            if ((rising or found.lnl > last.lnl) and not onward) or (onward and stop == stops[-1]):
-                peak = last if rising and last.lnl > found.lnl else found
-                known = any(abs(mode.optimum.point[shape] - peak.point[shape]) < 0.1 for mode in modes[1:])
-                if not known and peak.lnl > best.optimum.lnl - 2 * _MODE_MARGIN:
-                    yield _climb(fitter, model, peak.point, None)
-            if found.lnl < best.optimum.lnl - _RIDGE_DEPTH and not onward:
-                break
-            last, rising = found, onward
+def _along_ridge(fitter: Fitter, modes: Modes, widely: bool) -> Modes:
+    tops = ridge_tops(fitter, [mode.optimum for mode in modes], modes[0].curvature, widely)
+    return [_climb(fitter, modes[0].optimum.model, start, None) for start in tops]
 
 
-def _settle(fitter: Fitter, modes: Iterable[Mode], swaps: Sequence[Swap], margin: float) -> Modes:
+def _settle(fitter: Fitter, modes: Modes, swaps: Sequence[Swap], margin: float) -> Modes:
     """The modes that are worth following, each once and with the best of the swaps."""
-    kept = _distinct(modes)
+    kept = _distinct(fitter.coordinates, modes)
     for i, mode in enumerate(kept if swaps else ()):
         optimum, tried = try_swaps(fitter, mode.optimum, mode.curvature, swaps, margin)
         kept[i] = Mode(optimum, mode.curvature, tried)
-    return _distinct(kept)
+    return _distinct(fitter.coordinates, kept)
 
 
-def _distinct(modes: Iterable[Mode]) -> Modes:
-    kept: Modes = []
-    for mode in sorted(modes, key=lambda mode: -mode.optimum.lnl):
-        if not kept or kept[0].optimum.lnl - _MODE_MARGIN < mode.optimum.lnl < kept[-1].optimum.lnl - SAME_LNL:
+def _best(modes: Modes) -> Mode:
+    return max(modes, key=lambda mode: mode.optimum.lnl)
+
+
+def _distinct(coordinates: Coordinates, modes: Iterable[Mode]) -> Modes:
+    """Which scale of tree is best can change abruptly between gamma models, so every scale is kept."""
+    best, *others = sorted(modes, key=lambda mode: -mode.optimum.lnl)
+    kept = [best]
+    for mode in others:
+        optimum = mode.optimum
+        close = best.optimum.lnl - _MODE_MARGIN < optimum.lnl < kept[-1].optimum.lnl - SAME_LNL
+        if close or (optimum.model.rates.kind == "G" and is_new_scale(coordinates, optimum, [m.optimum for m in kept])):
             kept.append(mode)
     return kept

@@ -1,0 +1,66 @@
+"""Starts for the other optima that gamma rates bring. The optima in hand are given best first."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.curvature import Curvature
+from phylosel.fitting.fitter import Fitter, Optimum
+from phylosel.fitting.objective_kernel import PINV, SHAPE
+from phylosel.likelihood.pruning_kernel import Floats
+
+# The shape coordinate at which the ridge is sampled; with four categories, alpha 14, 1.6, 0.7, 0.36, 0.2 and 0.11.
+_RIDGE = (0.02, 0.16, 0.34, 0.55, 0.76, 0.93)
+_DEEP, _SHALLOW = 5.0, 1.0  # how far below the best, in lnL, a wide and a short walk end
+_SATURATED = 1.3  # substitutions per site on the long branches, in the fastest category
+_NEXT_SCALE, _SAME_SCALE = 3.5, 1.7
+
+
+def ridge_tops(fitter: Fitter, optima: list[Optimum], curvature: Curvature, widely: bool) -> Iterator[Floats]:
+    """Invariant sites and a small alpha explain the same thing, and the ridge between them can have several tops.
+
+    Walk along it from the best, with alpha held. The short walk only leaves the end near +G, which is the usual trap.
+    """
+    best, coordinates = optima[0], fitter.coordinates
+    shape, constant = coordinates.branches + SHAPE, 1 - coordinates.variable_sites / coordinates.sites
+    if not best.model.rates.invariant or not (widely or best.point[coordinates.branches + PINV] < 0.6 * constant):
+        return
+    for direction in (-1, 1) if widely else (-1,):
+        last, rising = best, False
+        stops = [stop for stop in _RIDGE[::direction] if (stop - best.point[shape]) * direction > 0.06]
+        for stop in stops:
+            found = fitter.maximise(best.model, last.point, curvature, tolerance=0.01, held={shape: stop})
+            fall, step = last.lnl - found.lnl, stop - last.point[shape]
+            first, final = (-optimum.gradient[shape] * step * (optimum is not best) for optimum in (last, found))
+            # A parabola falls by the mean of its slopes. Much less hides a top, and a slope that eases is near one.
+            uneven = fall < 0.35 * (first + final) - 0.02 or final < 0.5 * fall - 0.02
+            hidden = final > 0 and (rising or (uneven and fall < 1.5 * _SHALLOW))
+            if hidden or (final < 0 and stop == stops[-1]):
+                top = last if rising and fall > 0 else found
+                known = any(abs(other.point[shape] - top.point[shape]) < 0.1 for other in optima[1:])
+                if not known and top.lnl > best.lnl - _DEEP:
+                    yield top.point
+            last, rising = found, final < 0
+            if found.lnl < best.lnl - (_DEEP if widely else _SHALLOW) and not rising:
+                break
+
+
+def other_scales(fitter: Fitter, optima: list[Optimum], longer: bool) -> Iterator[Floats]:
+    """Near saturation, a tree several times as long fits too, with each site a category slower."""
+    best, coordinates = optima[0], fitter.coordinates
+    lengths = coordinates.lengths(best.point)
+    if len(optima) > 1 and is_new_scale(coordinates, best, optima[1:]):
+        return
+    for factor in (1 / _NEXT_SCALE, _NEXT_SCALE)[: 1 + longer]:
+        if np.quantile(lengths, 0.9) * best.categories[0, -1] * max(factor, 1) > _SATURATED and not coordinates.frozen:
+            start = coordinates.with_lengths(best.point, lengths * factor)
+            found = fitter.maximise(best.model, start, fitter.guess_curvature(best.model, start), tolerance=0.3)
+            if is_new_scale(coordinates, found, optima):
+                yield found.point
+
+
+def is_new_scale(coordinates: Coordinates, optimum: Optimum, others: list[Optimum]) -> bool:
+    """By the typical branch, since one saturated branch can be any length."""
+    own, *rest = (np.sqrt(coordinates.lengths(found.point).clip(max=2)).sum() ** 2 for found in (optimum, *others))
+    return all(not 1 / _SAME_SCALE < own / scale < _SAME_SCALE for scale in rest)
