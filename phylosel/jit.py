@@ -39,14 +39,14 @@ _KERNEL_SOURCES = ("jit.py", "simd.py", "**/*_kernel.py")
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs free of the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, pipeline_class=_SealedCompiler, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     dispatcher._cache = _DiskCache(f"{function.__module__}.{function.__name__}")
     return cast(Function, dispatcher)
 
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(**_OPTIONS | _UNWRAPPED)(function))
+    return cast(Function, numba.njit(pipeline_class=_SubroutineCompiler, **_OPTIONS | _UNWRAPPED)(function))
 
 
 def cache_folder() -> Path:
@@ -66,7 +66,7 @@ def _announce_compiling() -> None:
     logging.getLogger("phylosel").info(f"Compiling for this machine; later runs reuse the code in {cache_folder()}")
 
 
-class _SealedLibrary(JITCodeLibrary):
+class _KernelLibrary(JITCodeLibrary):
     """A kernel that calls only its own copies of its subroutines.
 
     numba leaves them as weak symbols, for which a process that has just compiled takes the originals. Those are
@@ -74,17 +74,28 @@ class _SealedLibrary(JITCodeLibrary):
     """
 
     def _optimize_final_module(self) -> None:
-        super()._optimize_final_module()
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr":
                 function.linkage = "internal"
+        super()._optimize_final_module()
 
 
-class _SealedCompiler(Compiler):
+class _SubroutineLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Left to the kernel that it ends up in; otherwise each level of calls would optimise it again."""
+
+
+class _KernelCompiler(Compiler):
+    library_class: type[JITCodeLibrary] = _KernelLibrary
+
     def __init__(self, typing: Any, target: Any, _: None, *rest: Any) -> None:
-        library = _SealedLibrary(target.codegen(), "kernel")
+        library = self.library_class(target.codegen(), "kernel")
         library.enable_object_caching()
         super().__init__(typing, target, library, *rest)
+
+
+class _SubroutineCompiler(_KernelCompiler):
+    library_class = _SubroutineLibrary
 
 
 class _DiskCache(NullCache):

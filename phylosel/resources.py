@@ -12,7 +12,7 @@ from phylosel.errors import InputError
 
 _INTERPRETER_BYTES = 130e6  # Python with NumPy, numba and the compiled kernels
 _ROW_SHARE = 0.25  # of patterns times branches; real alignments need 2% to 25%
-_BLOCK_PATTERNS = 2048
+_BLOCK_PATTERNS = 4096
 _THREAD_ADDRESSES = 72 << 20  # glibc reserves a stack and an arena per thread, which count towards `ulimit -v`
 
 _PROC = "/proc"

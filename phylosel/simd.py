@@ -17,6 +17,7 @@ Lanes = tuple[int, ...]
 
 _DOUBLE, _INDEX, _WORD = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _FUSABLE = ("contract",)
+_REGISTER_WIDTH = 4
 
 
 class Vector(types.Type):
@@ -39,8 +40,11 @@ class _VectorModel(models.PrimitiveModel):
 
 @register_model(Matrix)
 class _MatrixModel(models.PrimitiveModel):
+    """A matrix that fits in registers is held there. A larger one is its address, as copies would only be spilled."""
+
     def __init__(self, manager: Any, kind: Matrix) -> None:
-        super().__init__(manager, kind, ir.ArrayType(ir.VectorType(_DOUBLE, kind.width), kind.width))
+        rows = ir.ArrayType(ir.VectorType(_DOUBLE, kind.width), kind.width)
+        super().__init__(manager, kind, rows if kind.width <= _REGISTER_WIDTH else _DOUBLE.as_pointer())
 
 
 def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
@@ -53,18 +57,20 @@ def _splat(builder: Any, scalar: Any, width: int) -> Any:
     return _shuffle(builder, builder.insert_element(ir.VectorType(_DOUBLE, 1)(None), scalar, _INDEX(0)), [0] * width)
 
 
-def _rows(builder: Any, value: Any) -> list[Any]:
-    if isinstance(value.type, ir.VectorType):
-        return [value]
-    return [builder.extract_value(value, i) for i in range(value.type.count)]
-
-
-def _address(context: Any, builder: Any, signature: Any, args: Any, width: int, rows: int = 1) -> list[Any]:
-    """Pointers to the `rows` vectors of element args[1] of array args[0]."""
+def _address(context: Any, builder: Any, signature: Any, args: Any, size: int) -> Any:
+    """Of element args[1] of the array args[0], whose elements are `size` doubles long."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    first = builder.mul(context.cast(builder, args[1], signature.args[1], types.intp), _WORD(width * rows))
-    start, pointer = builder.gep(data, [first]), ir.VectorType(_DOUBLE, width).as_pointer()
-    return [builder.bitcast(builder.gep(start, [_WORD(i * width)]), pointer) for i in range(rows)]
+    return builder.gep(data, [builder.mul(context.cast(builder, args[1], signature.args[1], types.intp), _WORD(size))])
+
+
+def _row_address(builder: Any, start: Any, row: int, width: int) -> Any:
+    return builder.bitcast(builder.gep(start, [_WORD(row * width)]), ir.VectorType(_DOUBLE, width).as_pointer())
+
+
+def _row(builder: Any, matrix: Any, row: int, width: int) -> Any:
+    if isinstance(matrix.type, ir.ArrayType):
+        return builder.extract_value(matrix, row)
+    return builder.load(_row_address(builder, matrix, row, width), align=8)
 
 
 def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -83,37 +89,54 @@ def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
 
 @_operation(lambda array, index, lanes: Vector(len(lanes)))
 def load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    (address,) = _address(context, builder, signature, args, signature.return_type.width)
-    return builder.load(address, align=8)
+    width = signature.return_type.width
+    return _row(builder, _address(context, builder, signature, args, width), 0, width)
+
+
+@_operation(lambda array, index, vector: types.void)
+def store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    width = signature.args[2].width
+    builder.store(args[2], _row_address(builder, _address(context, builder, signature, args, width), 0, width), align=8)
+    return context.get_dummy_value()
 
 
 @_operation(lambda array, index, lanes: Matrix(len(lanes)))
 def load_matrix(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The matrix may or may not be a copy, so leave its place alone while it is in use."""
     width = signature.return_type.width
-    addresses = _address(context, builder, signature, args, width, width)
-    return cgutils.pack_array(builder, [builder.load(address, align=8) for address in addresses])
+    start = _address(context, builder, signature, args, width * width)
+    if width > _REGISTER_WIDTH:
+        return start
+    return cgutils.pack_array(builder, [_row(builder, start, row, width) for row in range(width)])
 
 
-@_operation(lambda array, index, value: types.void)
-def store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Store a vector or a matrix."""
-    rows = _rows(builder, args[2])
-    addresses = _address(context, builder, signature, args, signature.args[2].width, len(rows))
-    for row, address in zip(rows, addresses, strict=True):
-        builder.store(row, address, align=8)
+@_operation(lambda array, index, matrix: types.void)
+def put_back(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Return a changed matrix to the place that it was loaded from."""
+    width = signature.args[2].width
+    start = _address(context, builder, signature, args, width * width)
+    for row in range(width if width <= _REGISTER_WIDTH else 0):
+        builder.store(_row(builder, args[2], row, width), _row_address(builder, start, row, width), align=8)
     return context.get_dummy_value()
+
+
+@_operation(lambda matrix, a, b: matrix)
+def add_outer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """matrix + a b', which takes the place of `matrix`."""
+    (matrix, a, b), width = args, signature.return_type.width
+    for row in range(width):
+        term = _multiply(builder, _shuffle(builder, a, [row] * width), b)
+        updated = _add(builder, _row(builder, matrix, row, width), term)
+        if width <= _REGISTER_WIDTH:
+            matrix = builder.insert_value(matrix, updated, row)
+        else:
+            builder.store(updated, _row_address(builder, matrix, row, width), align=8)
+    return matrix
 
 
 @_operation(lambda value, lanes: Vector(len(lanes)))
 def filled(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return _splat(builder, args[0], signature.return_type.width)
-
-
-@_operation(lambda a, b: Matrix(a.width))
-def outer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    a, b = args
-    lanes = [_shuffle(builder, a, [i] * a.type.count) for i in range(a.type.count)]
-    return cgutils.pack_array(builder, [builder.fmul(lane, b, flags=_FUSABLE) for lane in lanes])
 
 
 def _add(builder: Any, a: Any, b: Any) -> Any:
@@ -137,12 +160,9 @@ def _greater(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _lane_by_lane(combine: Callable[..., Any]) -> Callable[..., Any]:
-    """Emit `combine` for two vectors, a vector and a number, or two matrices."""
+    """Emit `combine` for two vectors, or a vector and a number."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if isinstance(signature.return_type, Matrix):
-            pairs = zip(*(_rows(builder, matrix) for matrix in args), strict=True)
-            return cgutils.pack_array(builder, [combine(builder, a, b) for a, b in pairs])
         return combine(builder, *(_splat(builder, arg, signature.return_type.width) for arg in args))
 
     return emit
@@ -164,8 +184,8 @@ maximum = _operation(lambda a, b: a)(_lane_by_lane(_greater))
 total, smallest, largest = _across_lanes(_add), _across_lanes(_lesser), _across_lanes(_greater)
 
 for _symbol, _combine in ((operator.add, _add), (operator.sub, _subtract), (operator.mul, _multiply)):
-    type_callable(_symbol)(lambda _: lambda a, b: next((x for x in (a, b) if isinstance(x, Vector | Matrix)), None))
-    for _kinds in ((Vector, Vector), (Vector, types.float64), (types.float64, Vector), (Matrix, Matrix)):
+    type_callable(_symbol)(lambda _: lambda a, b: next((x for x in (a, b) if isinstance(x, Vector)), None))
+    for _kinds in ((Vector, Vector), (Vector, types.float64), (types.float64, Vector)):
         lower_builtin(_symbol, *_kinds)(_lane_by_lane(_combine))
 
 type_callable(operator.matmul)(lambda _: lambda a, b: a if isinstance(a, Vector) and isinstance(b, Matrix) else None)
@@ -173,10 +193,10 @@ type_callable(operator.matmul)(lambda _: lambda a, b: a if isinstance(a, Vector)
 
 @lower_builtin(operator.matmul, Vector, Matrix)
 def _vector_times_matrix(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    vector, matrix = args
+    (vector, matrix), width = args, signature.return_type.width
     product = None
-    for i, row in enumerate(_rows(builder, matrix)):
-        term = _multiply(builder, _shuffle(builder, vector, [i] * vector.type.count), row)
+    for row in range(width):
+        term = _multiply(builder, _shuffle(builder, vector, [row] * width), _row(builder, matrix, row, width))
         product = term if product is None else _add(builder, product, term)
     return product
 

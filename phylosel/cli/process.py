@@ -1,5 +1,6 @@
 """How phylosel behaves as a process: its environment, its messages and the ways in which it ends."""
 
+import atexit
 import gc
 import io
 import os
@@ -9,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -31,8 +32,15 @@ def console_process() -> Iterator[None]:
     _watch_for_interrupt()
     try:
         yield
-    finally:
-        gc.freeze()  # spares the exit a search for garbage among numba's objects
+    except SystemExit as end:
+        # Taking numba's objects apart would cost a tenth of a small run, so leave once all that matters is done.
+        atexit._run_exitfuncs()
+        with suppress(OSError, ValueError, AttributeError):  # a stream may be closed or absent
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if isinstance(end.code, int):
+                os._exit(end.code)
+        raise
 
 
 def _watch_for_interrupt() -> None:

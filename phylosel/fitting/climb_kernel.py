@@ -15,8 +15,8 @@ from phylosel.jit import kernel, subroutine
 from phylosel.likelihood.pruning_kernel import Floats
 
 # The entries of `Climb.status`
-VALUE, STEP, PAIRS, EVALUATIONS, FAILURES, TOLERANCE, LAST_GAIN = range(7)
-STATUS_SIZE = 7
+VALUE, STEP, PAIRS, EVALUATIONS, FAILURES, TOLERANCE, LAST_GAIN, TRIAL_VALUE = range(8)
+STATUS_SIZE = 8
 # The rows of `Climb.vectors`
 POINT, GRADIENT, TRIAL, TRIAL_GRADIENT, LOWER, UPPER, REACH, SPREAD, _DIRECTION, _FREE, _DIAGONAL = range(11)
 VECTORS = 11
@@ -105,7 +105,7 @@ def _step_to(v: Floats, step: float) -> float:
     return gain
 
 
-@kernel
+@subroutine
 def begin(climb: Climb) -> None:
     """Put TRIAL where, seen from POINT, the remembered curvature expects the optimum under the ties and bounds."""
     status, v, leaders, pairs, weights = climb
@@ -177,7 +177,7 @@ def _aim(climb: Climb) -> bool:
     return max(0.5 * abs(_dot(direction, v[GRADIENT])), 0.05 * plain_gain, 0.02 * status[LAST_GAIN]) > status[TOLERANCE]
 
 
-@kernel
+@subroutine
 def advance(climb: Climb, value: float) -> bool:
     """Take the `value` and gradient at TRIAL. Return True with a new TRIAL, or False when POINT is the optimum."""
     status, v, _, pairs, weights = climb
@@ -208,3 +208,12 @@ def advance(climb: Climb, value: float) -> bool:
             status[PAIRS] = _forget(pairs, weights, int(status[PAIRS]), len(pairs))
             status[FAILURES], status[STEP], status[LAST_GAIN], aim = 5, 1.0, 0.0, True
     return False
+
+
+@kernel
+def drive(climb: Climb, value: float | None) -> bool:
+    """For an objective in Python: `begin` without a value, and `advance` with one."""
+    if value is None:
+        begin(climb)
+        return True
+    return advance(climb, value)

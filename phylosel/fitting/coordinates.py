@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from phylosel.fitting.objective_kernel import EXCHANGE, FREE, FREQUENCIES, PINV, RATE_OFFSET, SCALE, SHAPE
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.rows import RowTable
-from phylosel.models.model import FrequencyMode, Model, Rates
+from phylosel.models.model import Model, Rates
 from phylosel.models.schemes import PAIRS
 from phylosel.results import Fit
 
@@ -64,11 +64,18 @@ def _rate_bounds(rates: Rates) -> Floats:
     return np.array(bounds).T
 
 
-@cache
-def _exchange_ties(scheme: str) -> tuple[Floats, NDArray[np.intp]]:
-    """The log rates' bounds and leaders. The class of GT stays at 1."""
-    bounds = np.log([(1.0, 1.0) if digit == scheme[-1] else EXCHANGE_BOUNDS for digit in scheme]).T
-    return bounds, np.array([scheme.rindex(digit) for digit in scheme])
+@lru_cache(maxsize=4096)
+def _parameter_limits(model: Model) -> tuple[Floats, NDArray[np.intp]]:
+    """The parameters' bounds, with counted frequencies left to fill in, and their leaders. GT's class stays at 1."""
+    bounds = np.hstack([np.zeros((2, PINV)), _rate_bounds(model.rates)])
+    leaders = np.arange(bounds.shape[1])
+    if model.is_dna:
+        scheme = model.scheme
+        bounds[:, EXCHANGE:FREQUENCIES] = np.log([(1, 1) if d == scheme[-1] else EXCHANGE_BOUNDS for d in scheme]).T
+        leaders[EXCHANGE:FREQUENCIES] = [EXCHANGE + scheme.rindex(digit) for digit in scheme]
+        if model.frequency_mode == "ml":
+            bounds[:, FREQUENCIES:SCALE] = [[-_LOG_SHARE_BOUND], [_LOG_SHARE_BOUND]]
+    return bounds, leaders
 
 
 class Coordinates:
@@ -96,8 +103,12 @@ class Coordinates:
 
     def lengths(self, point: Floats) -> Floats:
         """In the order of the tree's branches."""
-        lengths = (point[self.table.branch_index] ** 2 - self.offset) * math.exp(point[self.branches + SCALE])
-        return np.where(lengths < LENGTH_BOUNDS[0] * (1 + 1e-6), LENGTH_BOUNDS[0], lengths)
+        lengths = np.square(point.take(self.table.branch_index))
+        lengths -= self.offset
+        if scale := point[self.branches + SCALE]:
+            lengths *= math.exp(scale)
+        lengths[lengths < LENGTH_BOUNDS[0] * (1 + 1e-6)] = LENGTH_BOUNDS[0]  # or rounding would blur the bound
+        return lengths
 
     def exposure(self, lengths: Floats) -> float:
         """The sites that a length stands for: under +ASC, also the constant ones that a short tree implies."""
@@ -124,21 +135,10 @@ class Coordinates:
 
     def limit(self, model: Model, bounds: Floats, leaders: NDArray[np.intp]) -> None:
         """Write the model's lower and upper `bounds` and its ties."""
-        b = self.branches
-        bounds[:, :b], bounds[:, b : b + PINV], bounds[:, b + PINV :] = (
-            self._branch_bounds,
-            0,
-            _rate_bounds(model.rates),
-        )
-        if model.is_dna:
-            bounds[:, b + EXCHANGE : b + FREQUENCIES], ties = _exchange_ties(model.scheme)
-            leaders[b + EXCHANGE : b + FREQUENCIES] = b + ties
-            bounds[:, b + FREQUENCIES : b + SCALE] = self._frequency_bounds(model.frequency_mode)
-
-    def _frequency_bounds(self, mode: FrequencyMode) -> Floats | float:
-        if mode == "ml":
-            return np.array([[-_LOG_SHARE_BOUND], [_LOG_SHARE_BOUND]])
-        return self.counted_logs if mode == "counted" else 0.0
+        b, (own_bounds, own_leaders) = self.branches, _parameter_limits(model)
+        bounds[:, :b], bounds[:, b:], leaders[b:] = self._branch_bounds, own_bounds, own_leaders + b
+        if model.frequency_mode == "counted" and model.is_dna:
+            bounds[:, b + FREQUENCIES : b + SCALE] = self.counted_logs
 
     def point(self, fit: Fit) -> Floats:
         """Where the estimates of a fit on this topology lie."""

@@ -10,7 +10,7 @@ import numpy as np
 from phylosel.fitting import climb_kernel as ck
 from phylosel.fitting.coordinates import Coordinates, shape_decay
 from phylosel.fitting.curvature import Curvature, guess_curvature, measure_curvature
-from phylosel.fitting.objective_kernel import FREE, PINV, Objective, ascend, evaluate
+from phylosel.fitting.objective_kernel import FREE, PINV, Objective, ascend
 from phylosel.fitting.plateau import plateau_moves
 from phylosel.likelihood.markov_kernel import eigensystem
 from phylosel.likelihood.pruning_kernel import Floats
@@ -91,7 +91,7 @@ class Fitter:
             start, patience = point.copy(), 2 * patience
             done = self._ascend(objective, start, self._measure(objective, model, start), tolerance, patience)
         if climb.status[ck.FAILURES] and model.rates.kind:  # the categories in hand are those of a rejected trial
-            self._gradients(objective, point[None])
+            self._gradients(objective, climb, point[None])
         lnl, (point, gradient) = float(climb.status[ck.VALUE]), climb.vectors[ck.POINT : ck.GRADIENT + 1].copy()
         return Optimum(model, lnl, point, gradient, objective.rates[:2].copy(), self.evaluations - before)
 
@@ -102,12 +102,11 @@ class Fitter:
 
     def evaluate(self, model: Model, point: Floats, site_lnl: Floats | None = None) -> tuple[float, Floats]:
         """lnL and its gradient by every coordinate, ties aside. `site_lnl` receives each pattern's lnL."""
-        objective, _ = self._load(model)
+        objective, climb = self._load(model)
         if site_lnl is not None:
             objective = objective._replace(work=objective.work._replace(site_lnl=site_lnl))
-        gradient = np.empty(len(point))
-        self.evaluations += 1
-        return evaluate(objective, np.array(point), gradient), gradient
+        (gradient,) = self._gradients(objective, climb, np.asarray(point)[None])
+        return float(climb.status[ck.TRIAL_VALUE]), gradient
 
     def eigensystem(self, model: Model, point: Floats) -> tuple[Floats, Floats]:
         """Of the rate matrix at `point`: the eigenvalues, and U and V transposed."""
@@ -123,7 +122,6 @@ class Fitter:
         vectors[ck.POINT], vectors[ck.SPREAD], count = start, curvature.spread, len(curvature.pairs)
         pairs[:count], weights[:count] = curvature.pairs, curvature.pair_weights
         status[ck.PAIRS], status[ck.TOLERANCE], status[ck.EVALUATIONS] = count, tolerance, 0
-        ck.begin(climb)
         per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
         while True:
             done = ascend(objective, climb, min(per_call, limit - int(status[ck.EVALUATIONS])))
@@ -134,13 +132,15 @@ class Fitter:
 
     def _measure(self, objective: Objective, model: Model, point: Floats) -> Curvature:
         bounds, spread = self._climb.vectors[ck.LOWER : ck.UPPER + 1], self.guess_curvature(model, point).spread
-        gradients = partial(self._gradients, objective)
+        gradients = partial(self._gradients, objective, self._climb)
         return measure_curvature(gradients, point, spread, bounds, self._climb.leaders, self.coordinates.colours)
 
-    def _gradients(self, objective: Objective, points: Floats) -> Floats:
+    def _gradients(self, objective: Objective, climb: ck.Climb, points: Floats) -> Floats:
         gradients = np.empty_like(points)
-        for point, gradient in zip(points, gradients, strict=True):
-            evaluate(objective, point, gradient)
+        for i, point in enumerate(points):
+            climb.vectors[ck.TRIAL] = point
+            ascend(objective, climb, 0)
+            gradients[i] = climb.vectors[ck.TRIAL_GRADIENT]
             self.check()
         self.evaluations += len(points)
         return gradients

@@ -12,7 +12,7 @@ The coordinates make lnL nearly quadratic, and keep a slope at each bound so tha
 import math
 from typing import NamedTuple
 
-from phylosel.fitting.climb_kernel import TRIAL, TRIAL_GRADIENT, Climb, advance
+from phylosel.fitting.climb_kernel import EVALUATIONS, TRIAL, TRIAL_GRADIENT, TRIAL_VALUE, Climb, advance, begin
 from phylosel.jit import kernel, subroutine
 from phylosel.likelihood.gamma_kernel import gamma_rates
 from phylosel.likelihood.markov_kernel import Markov, decompose, differentiate_rates, differentiate_times, exponentiate
@@ -68,8 +68,8 @@ def _set_rates(p: Floats, table: Floats, decay: float, median: bool) -> float:
     return mean
 
 
-@kernel
-def evaluate(objective: Objective, x: Floats, gradient: Floats) -> float:
+@subroutine
+def _evaluate(objective: Objective, x: Floats, gradient: Floats) -> float:
     """Return lnL at `x`, and fill in its gradient."""
     rows, work, markov, lanes, table, offset, decay, median, ascertainment = objective
     branches, count, dna = len(rows.children), table.shape[1], len(lanes) == 4
@@ -126,10 +126,17 @@ def evaluate(objective: Objective, x: Floats, gradient: Floats) -> float:
 
 @kernel
 def ascend(objective: Objective, climb: Climb, evaluations: int) -> bool:
-    """Climb for at most so many evaluations. Return whether the optimum is reached."""
+    """Climb for at most so many evaluations, and return whether the optimum is reached. With 0, only evaluate TRIAL.
+
+    One kernel serves both, since a second would compile and load the whole likelihood again.
+    """
     trial, gradient, leaders = climb.vectors[TRIAL], climb.vectors[TRIAL_GRADIENT], climb.leaders
-    for _ in range(evaluations):
-        lnl = evaluate(objective, trial, gradient)
+    if evaluations and not climb.status[EVALUATIONS]:
+        begin(climb)
+    for _ in range(max(evaluations, 1)):
+        climb.status[TRIAL_VALUE] = lnl = _evaluate(objective, trial, gradient)
+        if not evaluations:
+            break
         for i in range(len(leaders)):
             if leaders[i] != i:
                 gradient[leaders[i]] += gradient[i]

@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 from phylosel.jit import subroutine
 from phylosel.simd import (
     Lanes,
+    add_outer,
     exponent_of,
     filled,
     largest,
     load,
     load_matrix,
     minimum,
-    outer,
     power_of_two,
+    put_back,
     smallest,
     store,
     total,
@@ -50,7 +51,7 @@ class Sweep(NamedTuple):
     """One thread's inputs, scratch space and outputs. Its first index, where it has one, is the rate category."""
 
     frequencies: Floats
-    reversal: Floats  # [i, j] = pi_j / pi_i, which turns P transposed into P
+    reversal: Floats  # [i, j] = pi_j / pi_i, which turns P transposed into P; then room for that P
     transitions: Floats  # [category, branch]: P transposed
     mixture: Floats  # the weight of each category, and then of the invariant class; they sum to 1
     messages: Floats  # [category, row]: the codes' indicator vectors, and then one block's rows
@@ -180,7 +181,7 @@ def _mix(rows: Rows, work: Sweep, block: int, unobservable: bool) -> float:
 def _backward(rows: Rows, work: Sweep, block: int, category: int, lanes: Lanes) -> None:
     messages, exponents, scaling = work.messages[category], work.exponents[category], work.scaling[category]
     pairs, offsets, slots, adjoints = rows.pairs, work.offsets, rows.slots, work.adjoints
-    zero = filled(0.0, lanes)
+    zero, n = filled(0.0, lanes), len(lanes)
 
     frequencies, tops, start = load(work.frequencies, 0, lanes), rows.tops, rows.edges[block]
     x, y, z = rows.roots[0], rows.roots[1], rows.roots[2]
@@ -209,16 +210,18 @@ def _backward(rows: Rows, work: Sweep, block: int, category: int, lanes: Lanes) 
                 shift -= exponents[offsets[branch] + np.intp(row - first)]
                 store(adjoints, own + np.intp(row), load(adjoints, own + np.intp(row), lanes) * power_of_two(shift))
 
-        matrix = load_matrix(work.transitions[category], branch, lanes) * load_matrix(work.reversal, 0, lanes)
+        for state in range(n):
+            transposed = load(work.transitions[category], branch * n + state, lanes)
+            store(work.reversal, n + state, transposed * load(work.reversal, state, lanes))
+        matrix = load_matrix(work.reversal, 1, lanes)
         d_matrix = load_matrix(work.d_transitions[category], branch, lanes)
         for row in range(first, end):
             i, j = pairs[row, 0], pairs[row, 1]
             u, v = load(messages, a + i, lanes), load(messages, b + j, lanes)
             adjoint = load(adjoints, own + np.intp(row), lanes)
             store(adjoints, own + np.intp(row), zero)
-            d_matrix = d_matrix + outer(adjoint, u * v)
-            if left >= 0:
-                below = adjoint @ matrix
-                store(adjoints, to_a + i, load(adjoints, to_a + i, lanes) + below * v)
-                store(adjoints, to_b + j, load(adjoints, to_b + j, lanes) + below * u)
-        store(work.d_transitions[category], branch, d_matrix)
+            d_matrix = add_outer(d_matrix, adjoint, u * v)
+            below = adjoint @ matrix  # a tip's goes to the codes' slot, which nobody reads: cheaper than a test
+            store(adjoints, to_a + i, load(adjoints, to_a + i, lanes) + below * v)
+            store(adjoints, to_b + j, load(adjoints, to_b + j, lanes) + below * u)
+        put_back(work.d_transitions[category], branch, d_matrix)

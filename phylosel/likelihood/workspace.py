@@ -30,7 +30,7 @@ class Workspace:
         self.categories = categories
         self._sweep = Sweep(
             frequencies=aligned(states),
-            reversal=aligned(states, states),
+            reversal=aligned(2 * states, states),
             transitions=aligned(categories, branches, states, states),
             mixture=np.zeros(categories + 1),
             messages=aligned(categories, block_rows, states),

@@ -54,6 +54,9 @@ class Model:
     rates: Rates = Rates()
     matrix: Matrix | None = field(default=None, compare=False, repr=False)  # the numbers of a protein model
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # which is cached, and models are keys everywhere
+
     @property
     def is_dna(self) -> bool:
         return self.matrix is None

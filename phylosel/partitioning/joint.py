@@ -57,7 +57,7 @@ def fit_jointly(
         if best is starts or lnl > climb.status[ck.VALUE]:
             best = reached = standings
         climb.vectors[ck.TRIAL_GRADIENT] = 2 * trial * sum(standing.gradient for standing in standings)
-        if not ck.advance(climb, lnl):
+        if not ck.drive(climb, lnl):
             break
     optima = [(standing.coordinates, standing.optimum) for standing in reached]
     fits = tuple(coordinates.fit(o.model, o.point, o.lnl, o.categories) for coordinates, o in optima)
@@ -73,7 +73,7 @@ def _climb_over(lengths: Floats, offset: float, sites: int, tolerance: float) ->
     vectors[ck.POINT], vectors[ck.SPREAD] = np.sqrt(lengths + offset), 1 / (4 * sites)
     vectors[ck.LOWER], vectors[ck.UPPER] = np.sqrt(np.add(LENGTH_BOUNDS, offset))
     climb = ck.Climb(status, vectors, np.arange(size), np.empty((_MAX_PAIRS, 2, size)), np.empty((_MAX_PAIRS, 3)))
-    ck.begin(climb)
+    ck.drive(climb, None)
     return climb
 
 

@@ -1,6 +1,6 @@
 """Find a model's optima: from scratch, from simpler rate models, or from those of a relative."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from phylosel.fitting.coordinates import Coordinates
@@ -53,7 +53,11 @@ def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -
 def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
     """Follow each mode of a similar model into this one."""
     modes = [Mode(fitter.maximise(model, mode.optimum.point, mode.curvature), mode.curvature) for mode in similar]
-    if model.rates.kind == "G" and abs(similar[0].optimum.lnl - modes[0].optimum.lnl) > _DIFFERENT:
+    if (
+        model.rates.kind == "G"
+        and model.rates.invariant
+        and abs(similar[0].optimum.lnl - modes[0].optimum.lnl) > _DIFFERENT
+    ):
         modes += _along_ridge(fitter, _distinct(fitter.coordinates, modes), widely=False)
     return _settle(fitter, modes, similar[0].swaps, CLOSE)
 
@@ -75,7 +79,7 @@ def _climb(fitter: Fitter, model: Model, start: Floats, curvature: Curvature | N
 
 def _along_ridge(fitter: Fitter, modes: Modes, widely: bool) -> Modes:
     tops = ridge_tops(fitter, [mode.optimum for mode in modes], modes[0].curvature, widely)
-    return [_climb(fitter, modes[0].optimum.model, start, None) for start in tops]
+    return [_climb(fitter, modes[0].optimum.model, start, modes[0].curvature) for start in tops]
 
 
 def _settle(fitter: Fitter, modes: Modes, swaps: Sequence[Swap], margin: float) -> Modes:
@@ -91,8 +95,10 @@ def _best(modes: Modes) -> Mode:
     return max(modes, key=lambda mode: mode.optimum.lnl)
 
 
-def _distinct(coordinates: Coordinates, modes: Iterable[Mode]) -> Modes:
+def _distinct(coordinates: Coordinates, modes: Modes) -> Modes:
     """Which scale of tree is best can change abruptly between gamma models, so every scale is kept."""
+    if len(modes) == 1:
+        return list(modes)
     best, *others = sorted(modes, key=lambda mode: -mode.optimum.lnl)
     kept = [best]
     for mode in others:
