@@ -106,8 +106,8 @@ def _compare_batch(files: list[Path], peers: list[Peer], scratch: Path) -> None:
     def ours(workers: int) -> float:
         runs = []
         for _ in range(3):
-            command = [PHYLOSEL, "batch", *files, "--out", tempfile.mkdtemp(dir=scratch), "--workers", workers]
-            runs.append(measure_once([*command, "--threads", 1]).seconds)
+            command = [PHYLOSEL, "batch", *files, "--out", tempfile.mkdtemp(dir=scratch), "--threads", workers]
+            runs.append(measure_once(command).seconds)
         return statistics.median(runs)
 
     times = {"phylosel, one worker": ours(1), "phylosel, two workers": ours(2)}

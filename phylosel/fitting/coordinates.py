@@ -136,7 +136,8 @@ class Coordinates:
     def limit(self, model: Model, bounds: Floats, leaders: NDArray[np.intp]) -> None:
         """Write the model's lower and upper `bounds` and its ties."""
         b, (own_bounds, own_leaders) = self.branches, _parameter_limits(model)
-        bounds[:, :b], bounds[:, b:], leaders[b:] = self._branch_bounds, own_bounds, own_leaders + b
+        np.concatenate((self._branch_bounds, own_bounds), axis=1, out=bounds)
+        np.add(own_leaders, b, out=leaders[b:])
         if model.frequency_mode == "counted" and model.is_dna:
             bounds[:, b + FREQUENCIES : b + SCALE] = self.counted_logs
 

@@ -24,7 +24,7 @@ _MAX_PAIRS = 64
 _WORK_PER_CALL = 2e8  # multiplications between two chances for Python to hear of an interrupt
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Optimum:
     model: Model
     lnl: float
@@ -90,10 +90,10 @@ class Fitter:
         while not done and patience < _MAX_PATIENCE:
             start, patience = point.copy(), 2 * patience
             done = self._ascend(objective, start, self._measure(objective, model, start), tolerance, patience)
-        if climb.status[ck.FAILURES] and model.rates.kind:  # the categories in hand are those of a rejected trial
+        if model.rates.kind and climb.status.item(ck.FAILURES):  # the categories in hand are those of a rejected trial
             self._gradients(objective, climb, point[None])
-        lnl, (point, gradient) = float(climb.status[ck.VALUE]), climb.vectors[ck.POINT : ck.GRADIENT + 1].copy()
-        return Optimum(model, lnl, point, gradient, objective.rates[:2].copy(), self.evaluations - before)
+        lnl, gradient = climb.status.item(ck.VALUE), climb.vectors[ck.GRADIENT].copy()
+        return Optimum(model, lnl, point.copy(), gradient, objective.rates[:2].copy(), self.evaluations - before)
 
     def learnt_curvature(self) -> Curvature:
         """The curvature as the last `maximise` left it."""
@@ -106,7 +106,7 @@ class Fitter:
         if site_lnl is not None:
             objective = objective._replace(work=objective.work._replace(site_lnl=site_lnl))
         (gradient,) = self._gradients(objective, climb, np.asarray(point)[None])
-        return float(climb.status[ck.TRIAL_VALUE]), gradient
+        return climb.status.item(ck.TRIAL_VALUE), gradient
 
     def eigensystem(self, model: Model, point: Floats) -> tuple[Floats, Floats]:
         """Of the rate matrix at `point`: the eigenvalues, and U and V transposed."""
@@ -123,12 +123,13 @@ class Fitter:
         pairs[:count], weights[:count] = curvature.pairs, curvature.pair_weights
         status[ck.PAIRS], status[ck.TOLERANCE], status[ck.EVALUATIONS] = count, tolerance, 0
         per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
-        while True:
-            done = ascend(objective, climb, min(per_call, limit - int(status[ck.EVALUATIONS])))
+        done, spent = False, 0
+        while not done and spent < limit:
+            done = ascend(objective, climb, min(per_call, limit - spent))
+            spent = int(status.item(ck.EVALUATIONS))
             self.check()
-            if done or status[ck.EVALUATIONS] >= limit:
-                self.evaluations += int(status[ck.EVALUATIONS])
-                return done
+        self.evaluations += spent
+        return done
 
     def _measure(self, objective: Objective, model: Model, point: Floats) -> Curvature:
         bounds, spread = self._climb.vectors[ck.LOWER : ck.UPPER + 1], self.guess_curvature(model, point).spread
@@ -146,9 +147,9 @@ class Fitter:
         return gradients
 
     def _load(self, model: Model) -> tuple[Objective, ck.Climb]:
-        if model.rates not in self._prepared:
-            self._prepared[model.rates] = self._prepare(model.rates)
-        objective, climb = self._prepared[model.rates]
+        if not (prepared := self._prepared.get(model.rates)):
+            prepared = self._prepared[model.rates] = self._prepare(model.rates)
+        objective, climb = prepared
         if model.matrix:
             exchange = objective.markov.exchange
             upper = np.triu_indices_from(exchange, 1)

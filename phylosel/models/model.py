@@ -19,6 +19,9 @@ class Rates:
     median: bool = False  # gamma categories take their medians, not their means
     ascertainment: bool = False  # Lewis's correction
 
+    def __hash__(self) -> int:
+        return hash(self.suffix)
+
     @cached_property
     def suffix(self) -> str:
         """Median gamma rates carry RAxML-NG's mark, as in `+G4a`, so that a name says all of its model."""

@@ -50,13 +50,13 @@ def other_scales(fitter: Fitter, optima: list[Optimum], longer: bool) -> Iterato
     """Near saturation, a tree several times as long fits too, with each site a category slower."""
     best, coordinates = optima[0], fitter.coordinates
     lengths = coordinates.lengths(best.point)
-    long = np.sort(lengths)[len(lengths) * 9 // 10]
+    long, roughly = np.sort(lengths)[len(lengths) * 9 // 10], coordinates.sites / 2000
     if len(optima) > 1 and is_new_scale(coordinates, best, optima[1:]):
         return
     for factor in (1 / _NEXT_SCALE, _NEXT_SCALE)[: 1 + longer]:
         if long * best.categories[0, -1] * max(factor, 1) > _SATURATED and not coordinates.frozen:
             start = coordinates.with_lengths(best.point, lengths * factor)
-            found = fitter.maximise(best.model, start, fitter.guess_curvature(best.model, start), tolerance=0.3)
+            found = fitter.maximise(best.model, start, fitter.guess_curvature(best.model, start), roughly)
             if is_new_scale(coordinates, found, optima):
                 yield found.point
 

@@ -107,15 +107,21 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
                 add_hub(relative)
             steps[hub] = _Step(hub, similar, _simpler(hub))
 
-    for members in groups.values():
+    # The richest hub first, since the longest chain of fits leads through it.
+    for members in sorted(groups.values(), key=lambda members: -members[0].rates.free_parameters):
         add_hub(members[0])
+    # One rate for all changes reads homoplasy so differently that it has modes of its own.
+    for hub, *others in groups.values():
+        for model in (model for model in others if model.scheme == ONE_RATE):
+            steps.setdefault(model, _Step(model, [hub], [other for other in _simpler(model) if other in steps]))
+    spokes = []
     for members in groups.values():
         for i, model in enumerate(members[1:], 1):
             above = [other for other in members[:i] if model.nested_in(other)] or members[:1]
             parents = [other for other in above if other.free_parameters == above[-1].free_parameters]
-            # One rate for all changes reads homoplasy so differently that it has modes of its own.
-            simpler = [other for other in _simpler(model) if other in steps] if model.scheme == ONE_RATE else None
-            steps.setdefault(model, _Step(model, parents, simpler))
+            spokes.append((members[0].free_parameters - model.free_parameters, -model.rates.categories, model, parents))
+    for *_, model, parents in sorted(spokes, key=lambda spoke: spoke[:2]):
+        steps.setdefault(model, _Step(model, parents, None))
     return list(steps.values())
 
 

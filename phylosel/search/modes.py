@@ -13,12 +13,12 @@ from phylosel.search.starts import embed, exploring_starts, plain_start
 from phylosel.search.swaps import CLOSE, POSSIBLE, Swap, find_swaps, try_swaps
 
 SAME_LNL = 2e-3
-HUB_TOLERANCE = TOLERANCE / 10
+HUB_TOLERANCE = TOLERANCE / 5
 _MODE_MARGIN = 3.0  # a mode is dropped once it is this far below the best, in lnL
 _DIFFERENT = 1.5  # a model this far below its relative, in lnL, may have modes that the other lacks
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Mode:
     optimum: Optimum
     curvature: Curvature
@@ -53,11 +53,8 @@ def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -
 def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
     """Follow each mode of a similar model into this one."""
     modes = [Mode(fitter.maximise(model, mode.optimum.point, mode.curvature), mode.curvature) for mode in similar]
-    if (
-        model.rates.kind == "G"
-        and model.rates.invariant
-        and abs(similar[0].optimum.lnl - modes[0].optimum.lnl) > _DIFFERENT
-    ):
+    different = abs(similar[0].optimum.lnl - modes[0].optimum.lnl) > _DIFFERENT
+    if different and model.rates.kind == "G" and model.rates.invariant:
         modes += _along_ridge(fitter, _distinct(fitter.coordinates, modes), widely=False)
     return _settle(fitter, modes, similar[0].swaps, CLOSE)
 

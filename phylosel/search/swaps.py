@@ -18,7 +18,7 @@ from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.likelihood.pruning_kernel import Floats
 
-_SHAKES, _SHAKE_RANGE = 3, 100.0
+_SHAKES, _FACTORS = 3, np.geomspace(0.1, 10, 256)
 # In expected substitutions
 _EMPTY, _MOVED, _SHORT = 0.02, 0.1, 6.0
 # In lnL: the tolerance of a trial, and the gaps between two optima that a similar model, or any, might overturn
@@ -50,11 +50,10 @@ def find_swaps(fitter: Fitter, optimum: Optimum, curvature: Curvature) -> list[S
     coordinates, swaps = fitter.coordinates, []
     before, exposure = _changes(coordinates, optimum.point)
     short, generator = before < _SHORT, random.Random(optimum.model.name)
-    for _ in range(_SHAKES if short.any() and not coordinates.frozen else 0):
-        draws = np.frombuffer(generator.randbytes(len(before)), np.uint8) / 255
-        shaken = np.where(short, (before + 1) * _SHAKE_RANGE ** (draws - 0.5), before)
-        start = coordinates.with_lengths(optimum.point, shaken / exposure)
-        found = fitter.maximise(optimum.model, start, curvature, _ROUGHLY)
+    draws = np.frombuffer(generator.randbytes(_SHAKES * len(before)), np.uint8).reshape(_SHAKES, -1)
+    shaken = np.where(short, (before + 1) * _FACTORS[draws], before) / exposure
+    for lengths in shaken if short.any() and not coordinates.frozen else ():
+        found = fitter.maximise(optimum.model, coordinates.with_lengths(optimum.point, lengths), curvature, _ROUGHLY)
         sides = np.array([before, _changes(coordinates, found.point)[0]])
         swaps += [Swap(cluster, sides[:, cluster]) for cluster in _clusters(coordinates, sides)]
     return swaps

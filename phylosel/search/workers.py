@@ -4,12 +4,15 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
+from queue import PriorityQueue
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.fitter import Fitter
 
 Result = TypeVar("Result", covariant=True)
+_Job = tuple[int, Callable[[], Any], Future[Any]]
 
 
 class Pending(Protocol[Result]):
@@ -29,10 +32,14 @@ class _Deferred(Generic[Result]):
 
 
 class Workers:
+    """Of the tasks that are ready, the one submitted first goes first: submit those that many wait for early."""
+
     def __init__(self, coordinates: Coordinates, categories: int, threads: int) -> None:
         self.coordinates, self._categories = coordinates, categories
         self._pool = ThreadPoolExecutor(threads, "phylosel") if threads > 1 else None
         self._local, self._closed = threading.local(), False
+        self._ready: PriorityQueue[_Job] = PriorityQueue()
+        self._numbers = count()
 
     def __enter__(self) -> Self:
         return self
@@ -55,21 +62,24 @@ class Workers:
         if not self._pool:
             return _Deferred(run)
         future: Future[Result] = Future()
-        self._start_when_ready(run, future, [earlier for earlier in after or () if isinstance(earlier, Future)])
+        awaited = [earlier for earlier in after or () if isinstance(earlier, Future)]
+        self._queue_when_ready((next(self._numbers), run, future), awaited)
         return future
 
-    def _start_when_ready(self, run: Callable[[], Any], future: Future[Any], awaited: list[Future[Any]]) -> None:
-        def finish() -> None:
-            try:
-                future.set_result(run())
-            except BaseException as error:
-                future.set_exception(error)
-
+    def _queue_when_ready(self, job: _Job, awaited: list[Future[Any]]) -> None:
         if awaited:
-            awaited.pop().add_done_callback(lambda _: self._start_when_ready(run, future, awaited))
+            awaited.pop().add_done_callback(lambda _: self._queue_when_ready(job, awaited))
         elif self._pool:
+            self._ready.put(job)
             with suppress(RuntimeError):  # the pool has shut down, and nobody waits any more
-                self._pool.submit(finish)
+                self._pool.submit(self._run_earliest)
+
+    def _run_earliest(self) -> None:
+        _, run, future = self._ready.get()
+        try:
+            future.set_result(run())
+        except BaseException as error:
+            future.set_exception(error)
 
     def check(self) -> None:
         """Raise in a task whose result is no longer wanted."""
