@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from phylosel.inspection import check
     from phylosel.options import Options, PartitionOptions
     from phylosel.partition_results import Partitioning
-    from phylosel.ranking.selection import rerank
-    from phylosel.report.dispatch import read_result, to_html, to_json, to_text
-    from phylosel.report.tsv import to_tsv
+    from phylosel.reports.dispatch import to_html, to_json, to_text
+    from phylosel.reports.tsv import to_tsv
     from phylosel.results import Selection
+    from phylosel.saved import export, report
     from phylosel.simulation import simulate
 
 # Each name is imported on first use, so that the command line and saved results need not wait for numba.
@@ -29,12 +29,12 @@ _HOMES = {
     "read_batch": "batching.folder",
     "check": "inspection",
     "simulate": "simulation",
-    "rerank": "ranking.selection",
-    "read_result": "report.dispatch",
-    "to_json": "report.dispatch",
-    "to_tsv": "report.tsv",
-    "to_html": "report.dispatch",
-    "to_text": "report.dispatch",
+    "report": "saved",
+    "export": "saved",
+    "to_json": "reports.dispatch",
+    "to_tsv": "reports.tsv",
+    "to_html": "reports.dispatch",
+    "to_text": "reports.dispatch",
     "Options": "options",
     "PartitionOptions": "options",
     "Selection": "results",
@@ -53,11 +53,11 @@ __all__ = [
     "assess",
     "batch",
     "check",
+    "export",
     "fit",
     "partition",
     "read_batch",
-    "read_result",
-    "rerank",
+    "report",
     "select",
     "simulate",
     "to_html",

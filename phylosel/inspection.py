@@ -14,7 +14,7 @@ from phylosel.formats.alignment import AlignmentSource, read_alignment
 from phylosel.formats.newick import read_tree
 from phylosel.options import TREE_METHODS, Options
 from phylosel.ranking.chisquare import log_p_value
-from phylosel.report.check import Check, SequenceCheck
+from phylosel.reports.check import Check, SequenceCheck
 
 _OUTLIER_LEVEL = 0.05  # for the whole alignment, so it is divided among the sequences
 _MIN_EXPECTED = 5  # rarer states are pooled, or the chi-square approximation fails

@@ -11,8 +11,8 @@ import pytest
 
 import phylosel
 from phylosel.formats.alignment import read_alignment
-from phylosel.report.export import export
-from phylosel.report.partition.export import export_scheme
+from phylosel.reports.export import export
+from phylosel.reports.partition.export import export_scheme
 
 # Without this, Debian's `phyml` wrapper starts MPI.
 _ENVIRONMENT = os.environ | {"PHYMLMPI": "no"}

@@ -137,7 +137,7 @@ def test_awkward_data_give_ordered_finite_results(simulated, tmp_path, sequences
     data = simulated(sequences, taxa=5, sites=150).path if isinstance(sequences, str) else sequences
     result = phylosel.assess(data, replicates=3, folds=2, schemes=3, **options)
     (saved := tmp_path / "result.json").write_bytes(phylosel.to_json(result))
-    assert phylosel.read_result(saved) == result  # NaN would come back as null
+    assert phylosel.report(saved) == result  # NaN would come back as null
     for interval in (*result.assessment.intervals.parameters, *result.assessment.intervals.averaged):
         assert interval.lower is None or interval.lower <= interval.estimate <= interval.upper
     assert "cannot reject" in phylosel.to_text(result)

@@ -80,7 +80,7 @@ def test_a_tree_and_a_matrix_of_ones_own(simulated, loci):
     [failed] = phylosel.batch([protein.path, other], out="own", threads=1, **options).failed
     assert failed.message.startswith(f"{protein.tree_path}: ")
     assert_as_select("own", [protein.path], **options)
-    assert phylosel.read_result(f"own/loci/{protein.path.stem}.json").run.options.tree == str(protein.tree_path)
+    assert phylosel.report(f"own/loci/{protein.path.stem}.json").run.options.tree == str(protein.tree_path)
 
 
 def test_bad_loci_are_rows_and_an_outdated_result_is_set_aside(loci):

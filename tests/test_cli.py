@@ -14,7 +14,7 @@ from phylosel import api
 from phylosel.cli import COMMANDS, main
 from phylosel.errors import InputError, OptionError
 from phylosel.options import Options
-from phylosel.report.json import read_result, to_json
+from phylosel.reports.json import read_result, to_json
 
 FASTA = ">a\nACGTACGTACGTAAGTACCT\n>b\nACGTACGAACGTACGTACCT\n>c\nACATACGAACGTGCGTATCT\n>d\nGCATACGAACTTGCGTATCT\n"
 

@@ -21,8 +21,8 @@ from phylosel.formats.plain import plain_names
 from phylosel.models.candidates import candidates
 from phylosel.models.spelling import parse_model
 from phylosel.models.values import parse_model_values
-from phylosel.report.export import PROGRAMS, can_express, export
-from phylosel.report.json import to_json
+from phylosel.reports.export import PROGRAMS, can_express, export
+from phylosel.reports.json import to_json
 
 FASTA = ">a\nACGTAC\n>b\nACGTTC\n>c\nACCTAG\n>d\nAGGTRC\n"
 

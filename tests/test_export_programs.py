@@ -10,7 +10,7 @@ from peers import beast_lnl, iqtree_lnl, mrbayes_lnl, needs, phyml_lnl, raxml_ln
 from phylosel import api
 from phylosel.formats.newick import parse_newick, write_newick
 from phylosel.models import proteins
-from phylosel.report.export import can_express
+from phylosel.reports.export import can_express
 
 
 @pytest.fixture(scope="module")

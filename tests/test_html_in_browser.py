@@ -5,7 +5,7 @@ import shutil
 import pytest
 from worked import EXAMPLES, under_truth
 
-from phylosel.report.html import to_html
+from phylosel.reports.html import to_html
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

@@ -7,7 +7,7 @@ from worked import made_fit, ranked, under_truth
 from phylosel import api
 from phylosel.cli import main
 from phylosel.options import Options
-from phylosel.report.jmodeltest import jmodeltest_text
+from phylosel.reports.jmodeltest import jmodeltest_text
 
 FASTA = "".join(
     f">{name}\n{letters * 5}\n"

@@ -12,11 +12,11 @@ from worked import EXAMPLES, made_fit, ranked, under_truth
 
 from phylosel.errors import InputError
 from phylosel.ranking.selection import rerank
-from phylosel.report.document import Result
-from phylosel.report.html import to_html
-from phylosel.report.json import from_json, read_result, to_json
-from phylosel.report.terminal import DETAILS, to_text
-from phylosel.report.tsv import to_tsv
+from phylosel.reports.document import Result
+from phylosel.reports.html import to_html
+from phylosel.reports.json import from_json, read_result, to_json
+from phylosel.reports.terminal import DETAILS, to_text
+from phylosel.reports.tsv import to_tsv
 
 SCHEMA = Path(__file__).parents[1] / "docs" / "result.schema.json"
 

@@ -15,8 +15,8 @@ from schemes import FAST, PEPTIDE, SKEWED, SLOW, loci
 import phylosel
 from phylosel.cli import main
 from phylosel.formats.partitions import parse_partitions
-from phylosel.report.partition.export import export_scheme
-from phylosel.report.partition.json import PartitionResult, from_json
+from phylosel.reports.partition.export import export_scheme
+from phylosel.reports.partition.json import PartitionResult, from_json
 
 SCHEMA = Path(__file__).parents[1] / "docs" / "partition.schema.json"
 MODES = ("proportional", "shared", "separate")
@@ -112,7 +112,7 @@ def test_partition_then_report_prints_the_same(run, tmp_path):
     again = run("report r.json --tables --html again.html")
     assert (again.stdout, again.stderr) == (first.stdout, first.stderr)
     assert (tmp_path / "again.html").read_bytes() == (tmp_path / "r.html").read_bytes()
-    assert (tmp_path / "r.nwk").read_text().strip() == phylosel.read_result("r.json").tree
+    assert (tmp_path / "r.nwk").read_text().strip() == phylosel.report("r.json").tree
     rows = list(csv.DictReader((tmp_path / "r.tsv").read_text().splitlines(), delimiter="\t"))
     assert [(row["charsets"], row["sites"]) for row in rows] == [("5.8S", "290"), ("odd, even", "300"), ("all", "300")]
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 from worked import under_truth
 
-from phylosel.report.json import to_json
+from phylosel.reports.json import to_json
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and terminals")
 PHYLOSEL = [sys.executable, "-m", "phylosel"]

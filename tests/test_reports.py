@@ -10,11 +10,11 @@ from pytest import approx
 from worked import EXAMPLES, made_fit, ranked, under_truth
 
 from phylosel.ranking.selection import rerank
-from phylosel.report.html import figures, to_html
-from phylosel.report.html.methods import methods
-from phylosel.report.html.phylogram import phylogram
-from phylosel.report.terminal import DETAILS, to_text
-from phylosel.report.tsv import format_tsv, to_tsv
+from phylosel.reports.html import figures, to_html
+from phylosel.reports.html.methods import methods
+from phylosel.reports.html.phylogram import phylogram
+from phylosel.reports.terminal import DETAILS, to_text
+from phylosel.reports.tsv import format_tsv, to_tsv
 
 
 def table(data):

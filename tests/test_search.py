@@ -19,7 +19,7 @@ from phylosel.formats.alignment import read_alignment
 from phylosel.formats.newick import read_tree
 from phylosel.likelihood.rows import build_rows
 from phylosel.models.spelling import parse_model
-from phylosel.report.json import to_json
+from phylosel.reports.json import to_json
 
 GENE = Path(__file__).parent.parent / "examples" / "gene.fasta"
 

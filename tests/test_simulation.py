@@ -100,7 +100,7 @@ def test_a_saved_result_gives_its_fit_tree_and_length(simulated, tmp_path):
     other = phylosel.simulate("jc69", result=saved, sites=7)
     assert tuple(other.tree.lengths) == selection.model("JC").branch_lengths
     refused = CliRunner().invoke(main, ["simulate", "--from", str(saved), "--out", str(saved)])
-    assert (refused.exit_code, phylosel.read_result(saved)) == (1, selection)
+    assert (refused.exit_code, phylosel.report(saved)) == (1, selection)
 
 
 def test_values_that_stand_in_are_named():

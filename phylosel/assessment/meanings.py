@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from phylosel.findings import TEST_LEVEL, AdequacyTest, Comparison, HeldOut, Interval, TreeWinner, Wins
-from phylosel.report import wording
+from phylosel.reports import wording
 
 _TOO_FEW = "So few replicates cannot reject any model; use at least {}."
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment
+from phylosel.data.ascertainment import variable_sites
 from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
 from phylosel.fitting.coordinates import Coordinates
@@ -19,7 +20,6 @@ from phylosel.models.candidates import Candidates
 from phylosel.models.model import Model
 from phylosel.ranking.branches import read_tree
 from phylosel.results import Fit, Selection
-from phylosel.search.ascertainment import variable_sites
 from phylosel.search.candidates import fit_candidates
 from phylosel.search.pipeline import Progress, usable_threads
 from phylosel.search.workers import Workers

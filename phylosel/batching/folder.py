@@ -158,7 +158,7 @@ def read_batch(path: FilePath, **ranking: Any) -> Batch:
 
 def _reranked(folder: Folder, row: Row, ranking: dict[str, Any]) -> Row:
     from phylosel.ranking.selection import rerank
-    from phylosel.report.json import read_result
+    from phylosel.reports.json import read_result
 
     if row.status != "ok":
         return row

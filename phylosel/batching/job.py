@@ -93,7 +93,7 @@ class Settings:
 
 def select_locus(name: str, label: str, data: bytes, settings: Settings, threads: int) -> tuple[Row, bytes]:
     """What a worker runs: the locus's row and its JSON."""
-    from phylosel.report.json import to_json
+    from phylosel.reports.json import to_json
     from phylosel.search.pipeline import run_selection  # only workers load numba
 
     if settings.version != __version__:

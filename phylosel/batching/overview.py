@@ -5,8 +5,8 @@ from statistics import median_high
 from typing import NamedTuple
 
 from phylosel.batching.summary import Batch, Row
-from phylosel.report import wording
-from phylosel.report.terminal import columns
+from phylosel.reports import wording
+from phylosel.reports.terminal import columns
 from phylosel.results import LABELS
 
 _TOP = 15
@@ -40,7 +40,7 @@ def to_text(batch: Batch) -> str:
 
 
 def to_html(batch: Batch) -> bytes:
-    from phylosel.report.html import render
+    from phylosel.reports.html import render
 
     ok = batch.ok
     rates = Counter(sorted(_rate_model(row) for row in ok))

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from phylosel.models.schemes import PAIRS
 from phylosel.options import Options
-from phylosel.report.tsv import format_tsv
+from phylosel.reports.tsv import format_tsv
 from phylosel.results import Selection
 
 _VECTORS = {"frequencies": [f"freq_{base}" for base in "ACGT"], "rates": [f"rate_{pair}" for pair in PAIRS]}

@@ -22,7 +22,7 @@ def command(alignment: str, sequences: bool, json_path: str | None, **options: A
 
     from phylosel.formats.output import check_writable, write_atomically
     from phylosel.inspection import check
-    from phylosel.report.check import check_text
+    from phylosel.reports.check import check_text
 
     if json_path is not None:
         check_writable(json_path, [alignment, *input_files(options)])

@@ -18,10 +18,10 @@ def command(alignment: str, target: str, out: str, drop_constant: bool, **readin
     Names are reduced to letters, digits, dots and underscores, and all missing data is written as a gap.
     In PHYLIP the amino-acid code J becomes X.
     """
+    from phylosel.data.ascertainment import variable_sites
     from phylosel.formats.alignment import read_alignment
     from phylosel.formats.output import check_writable, write_atomically
     from phylosel.formats.plain import WRITERS, renamings
-    from phylosel.search.ascertainment import variable_sites
 
     check_writable(out, [alignment])
     data = read_alignment(alignment, **reading)

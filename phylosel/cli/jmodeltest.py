@@ -84,7 +84,7 @@ def command(alignment: str, output: str, **flags: Any) -> None:
     options = _select_options(flags)
     from phylosel import api
     from phylosel.formats.output import check_writable, write_atomically
-    from phylosel.report.jmodeltest import SECTIONS, jmodeltest_text
+    from phylosel.reports.jmodeltest import SECTIONS, jmodeltest_text
 
     check_writable(output, filter(None, [alignment, flags["tree_file"]]))
     if flags["tree_method"] == "BIONJ":

@@ -13,7 +13,7 @@ from phylosel.cli.process import printable, warn
 from phylosel.errors import OptionError
 
 if TYPE_CHECKING:
-    from phylosel.report.dispatch import Result
+    from phylosel.reports.dispatch import Result
 
 _STANDARD_OUTPUT = "-"
 _FILES = {
@@ -76,21 +76,21 @@ class Outputs:
         if piped:
             click.echo(_render(piped, result), nl=False)
         else:
-            from phylosel.report.dispatch import to_text
+            from phylosel.reports.dispatch import to_text
 
             answer, _, rest = printable(to_text(result, self.details)).partition("\n")
             click.echo(f"{click.style(answer, bold=True)}\n{rest}", nl=False)
 
 
 def _render(option: str, result: "Result") -> bytes:
-    from phylosel.report import dispatch
+    from phylosel.reports import dispatch
 
     if option == "json":
         return dispatch.to_json(result)
     if option == "html":
         return dispatch.to_html(result)
     if option == "tsv":
-        from phylosel.report.tsv import to_tsv
+        from phylosel.reports.tsv import to_tsv
 
         return to_tsv(result)
     return f"{getattr(result, 'tree' if option == 'tree-out' else 'averaged_tree')}\n".encode()

@@ -26,14 +26,11 @@ def command(result: str, outputs: Outputs, **options: Any) -> None:
         from phylosel.cli.batch import report_folder
 
         return report_folder(result, outputs, changes)
-    from phylosel.ranking.selection import rerank
-    from phylosel.report.dispatch import read_result
     from phylosel.results import Selection
+    from phylosel.saved import report
 
-    saved = read_result(result)
+    saved = report(result, **changes)
     outputs.check([result, saved.alignment.source, *input_files(vars(saved.run.options))])
-    if isinstance(saved, Selection):
-        saved = rerank(saved, **changes) if changes else saved
-    elif unfit := [*changes, *outputs.unfit_for_scheme()]:
-        raise OptionError(f"--{unfit[0].replace('_', '-')} does not apply to a saved partitioning scheme.")
+    if not isinstance(saved, Selection) and (unfit := outputs.unfit_for_scheme()):
+        raise OptionError(f"--{unfit[0]} does not apply to a saved partitioning scheme.")
     outputs.write(saved)

@@ -1,5 +1,6 @@
 """A checked alignment: unique names, equal lengths, known symbols."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,12 @@ class Alignment:
         table = self.alphabet.symbols.encode().translate(alphabet.byte_codes)
         cells = self.codes.take(columns, axis=1).tobytes().translate(table.ljust(256))
         return Alignment(self.names, np.frombuffer(cells, np.uint8).reshape(self.taxa, -1), alphabet, self.source)
+
+    def content_hash(self) -> str:
+        """Of the names and the states, so that it is the same in every file format."""
+        digest = hashlib.sha256("\n".join(self.names).encode(errors="backslashreplace"))
+        digest.update(np.ascontiguousarray(self.codes).data)
+        return digest.hexdigest()
 
     def content_ranks(self) -> NDArray[np.intp]:
         """Each sequence's rank by content, equal for identical ones: an order that names and position cannot move."""

@@ -24,7 +24,7 @@ from phylosel.partitioning.subsets import Piece
 from phylosel.partitioning.workshop import Layout, Workshop
 from phylosel.results import Run
 from phylosel.search.candidates import MAX_FREE_RATES
-from phylosel.search.pipeline import Progress, content_hash, starting_tree, timed, usable_threads
+from phylosel.search.pipeline import Progress, starting_tree, timed, usable_threads
 from phylosel.version import __version__
 
 
@@ -32,7 +32,7 @@ def run_partition(
     alignment: Alignment, charsets: Sequence[Charset], options: PartitionOptions, progress: Progress | None = None
 ) -> Partitioning:
     report = progress or (lambda stage, done, total: None)
-    run = Run(__version__, options, content_hash(alignment), {})
+    run = Run(__version__, options, alignment.content_hash(), {})
     layout = Layout(alignment, charsets, candidates_by_datatype(alignment, charsets, options))
     threads = min(usable_threads(alignment, models, options) for models in layout.candidates.values())
     with timed("tree", run.timings):

@@ -16,7 +16,7 @@ from phylosel.likelihood.rows import RowTable, build_rows
 from phylosel.models.candidates import Candidates
 from phylosel.options import SCHEME_PROGRAMS
 from phylosel.partitioning.frozen import Frozen
-from phylosel.report.export import can_express
+from phylosel.reports.export import can_express
 from phylosel.results import Fit
 from phylosel.search.candidates import fit_in
 

@@ -1,6 +1,5 @@
 """The stages of a selection, in order: candidates, tree, patterns, fits, ranking."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from phylosel.data.alignment import Alignment
+from phylosel.data.ascertainment import variable_sites
 from phylosel.data.diagnosis import data_warnings
 from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
@@ -19,7 +19,6 @@ from phylosel.ranking import criteria
 from phylosel.ranking.selection import rank
 from phylosel.resources import granted_cpus, memory_needed, require_memory, threads_that_fit
 from phylosel.results import AlignmentInfo, Run, Selection
-from phylosel.search.ascertainment import variable_sites
 from phylosel.search.candidates import fit_candidates
 from phylosel.trees.parsimony import parsimony_tree
 from phylosel.version import __version__
@@ -31,7 +30,7 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
     timings: dict[str, float] = {}
     report = progress or (lambda stage, done, total: None)
     models = candidates_for(alignment, options)
-    run = Run(__version__, options, content_hash(alignment), timings)
+    run = Run(__version__, options, alignment.content_hash(), timings)
     if models.ascertainment:
         alignment = variable_sites(alignment, drop=options.drop_constant)
     threads = usable_threads(alignment, models, options)
@@ -59,7 +58,7 @@ def candidates_for(alignment: Alignment, options: Options) -> Candidates:
     found = options.candidates(alignment.alphabet)
     if not options.program:
         return found
-    from phylosel.report.export import can_express
+    from phylosel.reports.export import can_express
 
     models = tuple(model for model in found.models if can_express(options.program, model))
     if not models:
@@ -101,13 +100,6 @@ def _growth_score(criterion: str, sites: int, lnl: float, k: int) -> float:
     if criterion == "aic":
         return criteria.aic(lnl, k)
     return (criterion == "aicc" and criteria.aicc(lnl, k, sites)) or criteria.bic(lnl, k, sites)
-
-
-def content_hash(alignment: Alignment) -> str:
-    """Of the names and the states, so that it is the same in every file format."""
-    digest = hashlib.sha256("\n".join(alignment.names).encode(errors="backslashreplace"))
-    digest.update(alignment.codes.tobytes())
-    return digest.hexdigest()
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from phylosel.formats.newick import read_named_tree, read_tree, write_newick
 from phylosel.formats.text import FilePath
 from phylosel.models.spelling import parse_model
 from phylosel.models.values import parse_model_values
-from phylosel.report.json import read_result
+from phylosel.reports.json import read_result
 from phylosel.results import Fit, Selection
 from phylosel.simulation.evolution import evolve
 from phylosel.simulation.process import Process

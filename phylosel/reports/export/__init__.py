@@ -6,13 +6,13 @@ from phylosel.data.alignment import Alignment
 from phylosel.errors import InputError, OptionError
 from phylosel.models.model import Model
 from phylosel.options import program_name
-from phylosel.report.export.beast import Beast
-from phylosel.report.export.iqtree import IqTree
-from phylosel.report.export.mrbayes import MrBayes
-from phylosel.report.export.paup import Paup
-from phylosel.report.export.phyml import PhyMl
-from phylosel.report.export.program import Job, Program
-from phylosel.report.export.raxml import Raxml, RaxmlNg
+from phylosel.reports.export.beast import Beast
+from phylosel.reports.export.iqtree import IqTree
+from phylosel.reports.export.mrbayes import MrBayes
+from phylosel.reports.export.paup import Paup
+from phylosel.reports.export.phyml import PhyMl
+from phylosel.reports.export.program import Job, Program
+from phylosel.reports.export.raxml import Raxml, RaxmlNg
 from phylosel.results import LABELS, RankedFit, Selection, score_format
 
 _WRITERS: dict[str, Program] = {

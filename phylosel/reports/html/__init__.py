@@ -6,13 +6,13 @@ from typing import Any
 import jinja2
 
 from phylosel.models.schemes import PAIRS
-from phylosel.report import wording
-from phylosel.report.assessment import sections
-from phylosel.report.export import PROGRAMS
-from phylosel.report.handover import handover
-from phylosel.report.html import figures
-from phylosel.report.html.methods import methods
-from phylosel.report.html.phylogram import phylogram
+from phylosel.reports import wording
+from phylosel.reports.assessment import sections
+from phylosel.reports.export import PROGRAMS
+from phylosel.reports.handover import handover
+from phylosel.reports.html import figures
+from phylosel.reports.html.methods import methods
+from phylosel.reports.html.phylogram import phylogram
 from phylosel.results import LABELS, Selection, score_format, states_of
 
 

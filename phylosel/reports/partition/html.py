@@ -6,13 +6,13 @@ import numpy as np
 
 from phylosel.options import FEW_SUBSETS, SCHEME_PROGRAMS
 from phylosel.partition_results import Partitioning, Subset
-from phylosel.report import wording
-from phylosel.report.handover import handover
-from phylosel.report.html import render
-from phylosel.report.html.methods import CRITERIA, cited, topology
-from phylosel.report.html.phylogram import phylogram
-from phylosel.report.partition import text
-from phylosel.report.partition.export import export_scheme
+from phylosel.reports import wording
+from phylosel.reports.handover import handover
+from phylosel.reports.html import render
+from phylosel.reports.html.methods import CRITERIA, cited, topology
+from phylosel.reports.html.phylogram import phylogram
+from phylosel.reports.partition import text
+from phylosel.reports.partition.export import export_scheme
 
 MAP_WIDTH = 300  # cells in the picture of where a subset lies
 _LENGTHS = {

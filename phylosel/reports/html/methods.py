@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from phylosel.models.model import Rates
 from phylosel.options import Options
-from phylosel.report import wording
+from phylosel.reports import wording
 from phylosel.results import LABELS, Selection
 
 _REFERENCES = {

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate
 
 from phylosel.models.schemes import PAIRS
-from phylosel.report import wording
-from phylosel.report.assessment import sections as assessed
-from phylosel.report.handover import handover
+from phylosel.reports import wording
+from phylosel.reports.assessment import sections as assessed
+from phylosel.reports.handover import handover
 from phylosel.results import LABELS, Fit, RatioPath, Selection, score_format, states_of
 
 _WIDTH = 80

@@ -6,9 +6,9 @@ from itertools import accumulate
 from phylosel.models.schemes import PAIRS
 from phylosel.ranking.averaging import transition_ratio
 from phylosel.ranking.selection import rerank
-from phylosel.report import wording
-from phylosel.report.export import export
-from phylosel.report.terminal import DETAILS, Lines, columns
+from phylosel.reports import wording
+from phylosel.reports.export import export
+from phylosel.reports.terminal import DETAILS, Lines, columns
 from phylosel.results import LABELS, Fit, Selection, score_format
 
 _CRITERIA = ("aic", "bic", "aicc", "dt")  # in the order of the block

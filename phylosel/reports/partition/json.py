@@ -13,9 +13,9 @@ from phylosel.models.model import Matrix
 from phylosel.options import PartitionOptions
 from phylosel.partition_results import Partitioning, Rival, Step, Subset
 from phylosel.ranking import criteria
-from phylosel.report import json as shared
-from phylosel.report.document import SCHEMA_VERSION, AlignmentEntry, Amount, Count, FitEntry, RunEntry
-from phylosel.report.json import require
+from phylosel.reports import json as shared
+from phylosel.reports.document import SCHEMA_VERSION, AlignmentEntry, Amount, Count, FitEntry, RunEntry
+from phylosel.reports.json import require
 
 _AS_THEY_ARE = ("criterion", "lnl", "k", "aic", "aicc", "bic", "tree", "steps")
 

@@ -15,7 +15,7 @@ from phylosel.formats.text import FilePath, label_of, read_bytes
 from phylosel.models import schemes
 from phylosel.models.model import Matrix, Model
 from phylosel.ranking import criteria
-from phylosel.report.document import SCHEMA_VERSION, AlignmentEntry, FitEntry, ModelEntry, Result, RunEntry
+from phylosel.reports.document import SCHEMA_VERSION, AlignmentEntry, FitEntry, ModelEntry, Result, RunEntry
 from phylosel.results import AlignmentInfo, Fit, RankedFit, Run, Selection, states_of
 
 _CONCLUSIONS = (

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from phylosel.errors import PhyloselError
-from phylosel.report.export import PROGRAMS, Export, export
+from phylosel.reports.export import PROGRAMS, Export, export
 
 
 class Handover(NamedTuple):

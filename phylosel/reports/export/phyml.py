@@ -1,7 +1,7 @@
 """PhyML 3."""
 
 from phylosel.models.model import Model
-from phylosel.report.export.program import CommandProgram, Job, number, numbers
+from phylosel.reports.export.program import CommandProgram, Job, number, numbers
 
 _MATRICES = {"LG", "WAG", "JTT", "MtREV", "Dayhoff", "DCMut", "RtREV", "CpREV", "VT", "Blosum62", "MtMam", "MtArt"}
 _MATRICES |= {"HIVw", "HIVb"}

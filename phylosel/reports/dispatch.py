@@ -13,8 +13,8 @@ Result = Selection | Partitioning
 
 def read_result(path: FilePath) -> Result:
     """Reopen a result that `to_json` or `--json` saved."""
-    from phylosel.report import json
-    from phylosel.report.partition import json as partition_json
+    from phylosel.reports import json
+    from phylosel.reports.partition import json as partition_json
 
     data, label = read_bytes(path), label_of(path)
     with json.reopening(label):
@@ -37,4 +37,4 @@ def to_text(result: Result, details: Collection[str] = ()) -> str:
 
 def _writer(result: Result, for_selection: str, for_scheme: str) -> ModuleType:
     name = f"partition.{for_scheme}" if isinstance(result, Partitioning) else for_selection
-    return importlib.import_module(f"phylosel.report.{name}")
+    return importlib.import_module(f"phylosel.reports.{name}")

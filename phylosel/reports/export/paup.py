@@ -2,7 +2,7 @@
 
 from phylosel.models.model import Model
 from phylosel.ranking.averaging import transition_ratio
-from phylosel.report.export.program import Job, NexusProgram, number, numbers
+from phylosel.reports.export.program import Job, NexusProgram, number, numbers
 
 _MATRICES = {"LG": "LG", "WAG": "WAG", "JTT": "JTT", "Dayhoff": "PAM", "MtREV": "MTrev24"}
 _FREQUENCIES = {"equal": "equal", "ml": "estimate", "counted": "empirical"}

@@ -12,7 +12,7 @@ from phylosel.data.alphabet import PROTEIN
 from phylosel.formats.plain import plain_rows, renamings
 from phylosel.models.model import Model
 from phylosel.models.schemes import PAIRS
-from phylosel.report.export.program import Job, Program, Written, number, numbers, positive
+from phylosel.reports.export.program import Job, Program, Written, number, numbers, positive
 
 if TYPE_CHECKING:
     import jinja2

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Collection
 
 from phylosel.partition_results import Partitioning, Subset
-from phylosel.report import wording
-from phylosel.report.partition.export import export_scheme
-from phylosel.report.terminal import Lines, columns, parameters
+from phylosel.reports import wording
+from phylosel.reports.partition.export import export_scheme
+from phylosel.reports.terminal import Lines, columns, parameters
 from phylosel.results import LABELS
 
 _WIDTH = 100

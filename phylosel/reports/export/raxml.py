@@ -5,7 +5,7 @@ from pathlib import Path
 
 from phylosel.models.model import Model
 from phylosel.models.schemes import GTR, NAMES
-from phylosel.report.export.program import CommandProgram, Job, number, numbers, positive
+from phylosel.reports.export.program import CommandProgram, Job, number, numbers, positive
 
 # The matrices that both have, as RAxML-NG spells them.
 _MATRICES = {

@@ -13,13 +13,13 @@ from phylosel.errors import InputError, OptionError
 from phylosel.formats.plain import plain_fasta, plain_names
 from phylosel.options import SCHEME_PROGRAMS, program_name
 from phylosel.partition_results import Partitioning, Rival, Subset
-from phylosel.report import wording
-from phylosel.report.export import Export
-from phylosel.report.export.iqtree import IqTree
-from phylosel.report.export.mrbayes import MrBayes
-from phylosel.report.export.program import CommandProgram, Job, Program, Written
-from phylosel.report.export.raxml import RaxmlNg
-from phylosel.report.export.source import readable_input
+from phylosel.reports import wording
+from phylosel.reports.export import Export
+from phylosel.reports.export.iqtree import IqTree
+from phylosel.reports.export.mrbayes import MrBayes
+from phylosel.reports.export.program import CommandProgram, Job, Program, Written
+from phylosel.reports.export.raxml import RaxmlNg
+from phylosel.reports.export.source import readable_input
 from phylosel.results import LABELS
 
 _IQTREE, _RAXML_NG, _MRBAYES = IqTree(), RaxmlNg(), MrBayes()

@@ -4,8 +4,8 @@ import textwrap
 from dataclasses import dataclass
 
 from phylosel.data.diagnosis import listing
-from phylosel.report.terminal import columns
-from phylosel.report.wording import count, p_value
+from phylosel.reports.terminal import columns
+from phylosel.reports.wording import count, p_value
 
 _LISTED = 10
 

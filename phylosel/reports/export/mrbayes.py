@@ -2,7 +2,7 @@
 
 from phylosel.models.model import Model
 from phylosel.models.schemes import GTR
-from phylosel.report.export.program import Job, NexusProgram, number, numbers
+from phylosel.reports.export.program import Job, NexusProgram, number, numbers
 
 _NST = {"000000": 1, "010010": 2, GTR: 6}
 # Its vt, mtrev, mtmam and cprev give other likelihoods than ours, so those are spelled out like any it lacks.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from phylosel.findings import TEST_LEVEL, AdequacyTest, Assessment, Comparison, CrossValidation, Intervals, Stability
-from phylosel.report import wording
+from phylosel.reports import wording
 from phylosel.results import LABELS, score_format
 
 STATISTICS = {"goldman_cox": "Goldman-Cox", "composition": "Composition", "diversity": "Diversity per site"}

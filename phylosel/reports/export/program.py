@@ -10,7 +10,7 @@ from phylosel.data.alignment import Alignment
 from phylosel.formats.plain import plain_nexus, renamings
 from phylosel.models.model import Model
 from phylosel.options import Options
-from phylosel.report.export.source import readable_input
+from phylosel.reports.export.source import readable_input
 from phylosel.results import AlignmentInfo, Fit
 
 Written = tuple[str, list[str]]  # a text, and notes on its use

@@ -3,7 +3,7 @@
 from phylosel.models.proteins import MATRICES, own_path
 from phylosel.models.schemes import NAMES
 from phylosel.models.values import free_classes
-from phylosel.report.export.program import CommandProgram, Job, number, numbers
+from phylosel.reports.export.program import CommandProgram, Job, number, numbers
 
 # With equal and with unequal frequencies, where they are not jModelTest's.
 _NAMES = NAMES | {
