@@ -92,7 +92,8 @@ def _within_reach(v: Floats, i: int, change: float) -> float:
     """Where a change would take coordinate i, as far as its reach and its bounds allow."""
     x, reach = v[POINT, i], v[REACH, i]
     low, high = (x - reach, x + reach) if reach else (0.4 * x, 3.0 * x)
-    return min(max(min(max(x + change, low), high), v[LOWER, i]), v[UPPER, i])
+    x = min(max(x + change, low), high)
+    return v[LOWER, i] if x < v[LOWER, i] + 1e-14 else min(x, v[UPPER, i])  # a step aimed at a bound lands on it
 
 
 @subroutine

@@ -1,5 +1,6 @@
 """Starts for the other optima that gamma rates bring. The optima in hand are given best first."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ from phylosel.likelihood.pruning_kernel import Floats
 # The shape coordinate at which the ridge is sampled; with four categories, alpha 14, 1.6, 0.7, 0.36, 0.2 and 0.11.
 _RIDGE = (0.02, 0.16, 0.34, 0.55, 0.76, 0.93)
 _DEEP, _SHALLOW = 5.0, 1.0  # how far below the best, in lnL, a wide and a short walk end
+_HOPELESS = 40.0  # at a first look, which can be far too low
 _SATURATED = 1.3  # substitutions per site on the long branches, in the fastest category
 _NEXT_SCALE, _SAME_SCALE = 3.5, 1.7
 
@@ -30,7 +32,11 @@ def ridge_tops(fitter: Fitter, optima: list[Optimum], curvature: Curvature, wide
         last, rising = best, False
         stops = [stop for stop in _RIDGE[::direction] if (stop - best.point[shape]) * direction > 0.06]
         for stop in stops:
-            found = fitter.maximise(best.model, last.point, curvature, tolerance=0.01, held={shape: stop})
+            found = fitter.maximise(best.model, last.point, curvature, 0.01 if widely else math.inf, {shape: stop})
+            if not widely:  # a first look spares the climb where the ridge is steep
+                if found.lnl < best.lnl - _HOPELESS:
+                    break
+                found = fitter.maximise(best.model, found.point, curvature, 0.01, {shape: stop})
             fall, step = last.lnl - found.lnl, stop - last.point[shape]
             first, final = (-optimum.gradient[shape] * step * (optimum is not best) for optimum in (last, found))
             # A parabola falls by the mean of its slopes. Much less hides a top, and a slope that eases is near one.

@@ -18,7 +18,7 @@ from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.models.model import Model
 from phylosel.models.schemes import GTR, ONE_RATE
 from phylosel.search.contenders import FINE_TOLERANCE, contenders, twins
-from phylosel.search.modes import SAME_LNL, Modes, capped, descend, explore, restart
+from phylosel.search.modes import SAME_LNL, Modes, capped, descend, explore, restart, shifted
 from phylosel.search.starts import simpler_rates
 from phylosel.search.workers import Pending, Workers
 
@@ -27,6 +27,7 @@ class _Step(NamedTuple):
     model: Model
     similar: list[Model]  # with the same rate model: it starts from the closest of them
     simpler: list[Model] | None  # itself with simpler rates, if it is to be explored
+    guides: tuple[Model, ...] = ()  # its one similar model and itself, both without +I
 
 
 class Search:
@@ -39,8 +40,8 @@ class Search:
         """Add the models' optima to `optima`, calling `fitted` after each."""
         steps, wanted = [step for step in _plan(tuple(models)) if step.model not in self._modes], set(models)
         for step in steps:
-            similar, simpler = [self._modes[m] for m in step.similar], [self._modes[m] for m in step.simpler or ()]
-            self._modes[step.model] = self._workers.submit(_take, step, similar, simpler, after=similar + simpler)
+            needs = {model: self._modes[model] for model in (*step.similar, *(step.simpler or ()), *step.guides)}
+            self._modes[step.model] = self._workers.submit(_take, step, needs, after=list(needs.values()))
         for step in steps:
             self._modes[step.model].result()
             if step.model in wanted:
@@ -78,12 +79,15 @@ class Search:
                 self.optima[optimum.model] = max(self.optima[optimum.model], optimum, key=lambda found: found.lnl)
 
 
-def _take(fitter: Fitter, step: _Step, similar: list[Pending[Modes]], simpler: list[Pending[Modes]]) -> Modes:
+def _take(fitter: Fitter, step: _Step, needs: dict[Model, Pending[Modes]]) -> Modes:
+    known = {model: pending.result() for model, pending in needs.items()}
     # Of the models that contain another, the one that fits worst is nearest to it.
-    closest = min((pending.result() for pending in similar), key=lambda modes: modes[0].optimum.lnl, default=[])
+    closest = min((known[model] for model in step.similar), key=lambda modes: modes[0].optimum.lnl, default=[])
+    if step.guides:
+        closest = shifted(fitter.coordinates, closest, *(known[model] for model in step.guides))
     if step.simpler is None:
         return descend(fitter, step.model, closest)
-    return explore(fitter, step.model, closest, [pending.result()[0] for pending in simpler])
+    return explore(fitter, step.model, closest, [known[model][0] for model in step.simpler])
 
 
 @lru_cache(maxsize=16)
@@ -119,9 +123,13 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
         for i, model in enumerate(members[1:], 1):
             above = [other for other in members[:i] if model.nested_in(other)] or members[:1]
             parents = [other for other in above if other.free_parameters == above[-1].free_parameters]
-            spokes.append((members[0].free_parameters - model.free_parameters, -model.rates.categories, model, parents))
-    for *_, model, parents in sorted(spokes, key=lambda spoke: spoke[:2]):
-        steps.setdefault(model, _Step(model, parents, None))
+            depth = members[0].free_parameters - model.free_parameters
+            spokes.append(((depth, -model.rates.categories), model, parents))
+    for _, model, parents in sorted(spokes, key=lambda spoke: spoke[0]):
+        # Protein matrices do not nest, so no curvature says how the optimum moves between them. A sibling shows it.
+        guides = tuple(replace(each, rates=replace(model.rates, invariant=False)) for each in (parents[0], model))
+        guided = not model.is_dna and model.rates.invariant and model.rates.kind != "R" and set(guides) <= steps.keys()
+        steps.setdefault(model, _Step(model, parents, None, guides if guided else ()))
     return list(steps.values())
 
 

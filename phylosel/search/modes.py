@@ -1,7 +1,9 @@
 """Find a model's optima: from scratch, from simpler rate models, or from those of a relative."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.curvature import Curvature
@@ -57,6 +59,18 @@ def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
     if different and model.rates.kind == "G" and model.rates.invariant:
         modes += _along_ridge(fitter, _distinct(fitter.coordinates, modes), widely=False)
     return _settle(fitter, modes, similar[0].swaps, CLOSE)
+
+
+def shifted(coordinates: Coordinates, modes: Modes, before: Modes, after: Modes) -> Modes:
+    """`modes`, moved as the optimum of their sibling without +I moved from one matrix to another."""
+    old, new, b = before[0].optimum, after[0].optimum, coordinates.branches
+    if len(before) > 1 or len(after) > 1:
+        return modes
+    ratio = np.divide(new.point[:b], old.point[:b], out=np.ones(b), where=old.point[:b] > 0)
+    points = [
+        np.concatenate([m.optimum.point[:b] * ratio, (m.optimum.point + new.point - old.point)[b:]]) for m in modes
+    ]
+    return [replace(m, optimum=replace(m.optimum, point=point)) for m, point in zip(modes, points, strict=True)]
 
 
 def restart(fitter: Fitter, model: Model, nested: Optimum) -> Mode:
