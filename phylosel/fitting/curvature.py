@@ -68,7 +68,7 @@ def measure_curvature(
     falls = (found[0] - found[1:]) / _PROBE
 
     stiffness, own = np.ones(len(point)), steps * falls
-    stiffness[:b] = own[:, :b].sum(axis=0).clip(0.03, 2.0)
+    stiffness[:b] = own[:, :b].sum(axis=0).clip(0.12, 2.0)  # the neighbours make it noisy
     of_parameters = probes >= b
     totals = own[of_parameters].sum(axis=1)
     stiffness[b:] += np.einsum("p,pi->i", np.abs(totals).clip(1e-3) - 1, steps[of_parameters, b:] != 0)

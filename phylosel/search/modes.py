@@ -67,9 +67,8 @@ def shifted(coordinates: Coordinates, modes: Modes, before: Modes, after: Modes)
     if len(before) > 1 or len(after) > 1:
         return modes
     ratio = np.divide(new.point[:b], old.point[:b], out=np.ones(b), where=old.point[:b] > 0)
-    points = [
-        np.concatenate([m.optimum.point[:b] * ratio, (m.optimum.point + new.point - old.point)[b:]]) for m in modes
-    ]
+    shift = (new.point - old.point)[b:]
+    points = [np.concatenate([mode.optimum.point[:b] * ratio, mode.optimum.point[b:] + shift]) for mode in modes]
     return [replace(m, optimum=replace(m.optimum, point=point)) for m, point in zip(modes, points, strict=True)]
 
 

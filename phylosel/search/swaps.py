@@ -19,6 +19,7 @@ from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.likelihood.pruning_kernel import Floats
 
 _SHAKES, _FACTORS = 3, np.geomspace(0.1, 10, 256)
+_MOST_TRIED = 24  # by a model with one category; or the time would grow with the square of the taxa
 # In expected substitutions
 _EMPTY, _MOVED, _SHORT = 0.02, 0.1, 6.0
 # In lnL: the tolerance of a trial, and the gaps between two optima that a similar model, or any, might overturn
@@ -64,8 +65,9 @@ def try_swaps(
 ) -> tuple[Optimum, list[Swap]]:
     """Try each swap whose gap is within the margin. Return the best optimum, and the swaps that are worth keeping."""
     kept, model = [], optimum.model
-    for swap in {swap.key: swap for swap in swaps}.values():
-        if swap.gap < margin:
+    closest_first = sorted({swap.key: swap for swap in swaps}.values(), key=lambda swap: swap.gap)
+    for position, swap in enumerate(closest_first):
+        if swap.gap < margin and position < _MOST_TRIED // model.rates.categories:
             other = fitter.maximise(model, swap.apply(fitter.coordinates, optimum.point), curvature, _ROUGHLY)
             gap = abs(other.lnl - optimum.lnl)
             if other.lnl > optimum.lnl + _ROUGHLY:
