@@ -43,7 +43,7 @@ class Fitter:
         table = coordinates.table
         self._evaluations_per_call = _WORK_PER_CALL / (3 * table.size * table.patterns.alphabet.size**2)
         # What is left to gain is a sum over the branches, so on a huge tree each is as exact with more left in all.
-        self._slack = min(max(1, table.branches / 3000), 6)
+        self.slack = min(max(1, table.branches / 3000), 6)
         self.evaluations = 0
 
     def on(self, coordinates: Coordinates) -> "Fitter":
@@ -123,7 +123,7 @@ class Fitter:
         status, vectors, _, pairs, weights = climb = self._climb
         vectors[ck.POINT], vectors[ck.SPREAD], count = start, curvature.spread, len(curvature.pairs)
         pairs[:count], weights[:count] = curvature.pairs, curvature.pair_weights
-        status[ck.PAIRS], status[ck.TOLERANCE], status[ck.EVALUATIONS] = count, tolerance * self._slack, 0
+        status[ck.PAIRS], status[ck.TOLERANCE], status[ck.EVALUATIONS] = count, tolerance * self.slack, 0
         per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
         done, spent = False, 0
         while not done and spent < limit:

@@ -67,13 +67,13 @@ def try_swaps(
     kept, model = [], optimum.model
     closest_first = sorted({swap.key: swap for swap in swaps}.values(), key=lambda swap: swap.gap)
     for position, swap in enumerate(closest_first):
-        if swap.gap < margin and position < _MOST_TRIED // model.rates.categories:
+        if swap.gap < margin and position + 1 <= _MOST_TRIED / (model.rates.categories * fitter.slack):
             other = fitter.maximise(model, swap.apply(fitter.coordinates, optimum.point), curvature, _ROUGHLY)
             gap = abs(other.lnl - optimum.lnl)
             if other.lnl > optimum.lnl + _ROUGHLY:
                 optimum = fitter.maximise(model, other.point, curvature)
             # With no gap, the sides are tied or this model has no second optimum there; a distant model still may.
-            swap = replace(swap, gap=gap if gap > 2 * _ROUGHLY else CLOSE)
+            swap = replace(swap, gap=gap if gap > 2 * _ROUGHLY * fitter.slack else CLOSE)
         if swap.gap < POSSIBLE:
             kept.append(swap)
     return optimum, kept
