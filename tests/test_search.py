@@ -166,6 +166,13 @@ def test_decision_theory_is_not_left_to_the_tolerance(selection, monkeypatch):
     assert ours.branch_lengths == pytest.approx(theirs.branch_lengths, abs=2e-6)
 
 
+def test_an_explicit_list_gets_the_optima_of_the_full_search(simulated):
+    path = simulated("HKY{15}+F{.35,.3,.05,.3}+I{.3}+G4{.6}", taxa=12, sites=600, depth=1.2).path
+    full = phylosel.select(path, schemes=3, rates="R2,R3,R4,I+G")
+    for fit in phylosel.select(path, models="JC+R4,K80+R4,SYM+R4,F81+I+G4,GTR+I+G4").models:
+        assert fit.lnl == pytest.approx(full.model(fit.name).lnl, abs=0.01), fit.name
+
+
 def test_estimates_on_a_bound_are_flagged(simulated):
     (fit,) = phylosel.fit(simulated("K80{9000}", depth=0.05).path, "K80").models
     assert "rate AG" in fit.on_bound

@@ -92,45 +92,58 @@ def _take(fitter: Fitter, step: _Step, needs: dict[Model, Pending[Modes]]) -> Mo
 
 @lru_cache(maxsize=16)
 def _plan(models: tuple[Model, ...]) -> list[_Step]:
-    """Steps for the models and for the hubs that they need, each after those that it starts from."""
+    """Steps for the models and for those that they need, each after the ones that it starts from."""
+    groups = _groups(models)
+    steps: dict[Model, _Step] = {}
+    first = groups[0][0]
+
+    def add_explored(model: Model, guide: Model) -> None:
+        """It starts from the counterpart of `guide`, and that from the counterpart of the first hub."""
+        if model not in steps:
+            counterpart = replace(guide, rates=model.rates)
+            similar = [counterpart] if counterpart != model else []
+            for relative in similar:
+                add_explored(relative, first if relative.scheme == first.scheme else relative)
+            for relative in _simpler(model):
+                add_explored(relative, guide)
+            steps[model] = _Step(model, similar, _simpler(model))
+
+    # The richest hub first, since the longest chain of fits leads through it.
+    for hub, *_ in sorted(groups, key=lambda members: -members[0].rates.free_parameters):
+        add_explored(hub, first if hub.scheme == first.scheme else hub)
+    # One rate for all changes reads homoplasy so differently that it has modes of its own.
+    for hub, *others in groups:
+        for model in (model for model in others if model.scheme == ONE_RATE):
+            add_explored(model, hub)
+    for model, parents in _spokes(groups):
+        # Protein matrices do not nest, so no curvature says how the optimum moves between them. A sibling shows it.
+        guides = tuple(replace(each, rates=replace(model.rates, invariant=False)) for each in (parents[0], model))
+        guided = not model.is_dna and model.rates.invariant and model.rates.kind != "R" and set(guides) <= steps.keys()
+        steps.setdefault(model, _Step(model, parents, None, guides if guided else ()))
+    return list(steps.values())
+
+
+def _groups(models: tuple[Model, ...]) -> list[list[Model]]:
+    """Each from rich to simple, with its hub first: GTR, where no member contains all the others."""
     groups = defaultdict(list)
     for model in sorted(models, key=lambda m: (m.frequency_mode != "ml", m.rates.free_parameters, -m.free_parameters)):
         groups[model.rates, model.frequency_mode].append(model)
     for members in groups.values():
         if members[0].is_dna and not all(model.nested_in(members[0]) for model in members):
             members.insert(0, replace(members[0], scheme=GTR))
-    steps: dict[Model, _Step] = {}
-    first = next(iter(groups.values()))[0]
+    return list(groups.values())
 
-    def add_hub(hub: Model) -> None:
-        if hub not in steps:
-            # A hub with other frequencies than the first starts from that one's counterpart.
-            counterpart = replace(first, rates=hub.rates)
-            similar = [counterpart] if hub != counterpart and hub.scheme == first.scheme else []
-            for relative in (*similar, *_simpler(hub)):
-                add_hub(relative)
-            steps[hub] = _Step(hub, similar, _simpler(hub))
 
-    # The richest hub first, since the longest chain of fits leads through it.
-    for members in sorted(groups.values(), key=lambda members: -members[0].rates.free_parameters):
-        add_hub(members[0])
-    # One rate for all changes reads homoplasy so differently that it has modes of its own.
-    for hub, *others in groups.values():
-        for model in (model for model in others if model.scheme == ONE_RATE):
-            steps.setdefault(model, _Step(model, [hub], [other for other in _simpler(model) if other in steps]))
+def _spokes(groups: list[list[Model]]) -> list[tuple[Model, list[Model]]]:
+    """Every model but the hubs, with those just above it. The upper and the slower come first."""
     spokes = []
-    for members in groups.values():
+    for members in groups:
         for i, model in enumerate(members[1:], 1):
             above = [other for other in members[:i] if model.nested_in(other)] or members[:1]
             parents = [other for other in above if other.free_parameters == above[-1].free_parameters]
             depth = members[0].free_parameters - model.free_parameters
             spokes.append(((depth, -model.rates.categories), model, parents))
-    for _, model, parents in sorted(spokes, key=lambda spoke: spoke[0]):
-        # Protein matrices do not nest, so no curvature says how the optimum moves between them. A sibling shows it.
-        guides = tuple(replace(each, rates=replace(model.rates, invariant=False)) for each in (parents[0], model))
-        guided = not model.is_dna and model.rates.invariant and model.rates.kind != "R" and set(guides) <= steps.keys()
-        steps.setdefault(model, _Step(model, parents, None, guides if guided else ()))
-    return list(steps.values())
+    return [(model, parents) for _, model, parents in sorted(spokes, key=lambda spoke: spoke[0])]
 
 
 def _simpler(model: Model) -> list[Model]:

@@ -11,7 +11,7 @@ from phylosel.fitting.fitter import TOLERANCE, Fitter, Optimum
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model
 from phylosel.search.gamma_modes import is_new_scale, other_scales, ridge_tops
-from phylosel.search.starts import embed, exploring_starts, plain_start
+from phylosel.search.starts import embed, exploring_starts, plain_start, reviving_starts
 from phylosel.search.swaps import CLOSE, POSSIBLE, Swap, find_swaps, try_swaps
 
 SAME_LNL = 2e-3
@@ -55,6 +55,8 @@ def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -
 def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
     """Follow each mode of a similar model into this one."""
     modes = [Mode(fitter.maximise(model, mode.optimum.point, mode.curvature), mode.curvature) for mode in similar]
+    for start in reviving_starts(fitter.coordinates, modes[0].optimum, similar[0].optimum):
+        modes.append(_climb(fitter, model, start, None))
     different = abs(similar[0].optimum.lnl - modes[0].optimum.lnl) > _DIFFERENT
     if different and model.rates.kind == "G" and model.rates.invariant:
         modes += _along_ridge(fitter, _distinct(fitter.coordinates, modes), widely=False)

@@ -67,6 +67,17 @@ def exploring_starts(coordinates: Coordinates, optimum: Optimum, rates: Rates) -
         yield _with_rates(coordinates, optimum, rate_coordinates(rates, *option))
 
 
+def reviving_starts(coordinates: Coordinates, optimum: Optimum, parent: Optimum) -> Iterator[Floats]:
+    """If a FreeRate category lost all its sites on the way from `parent`: the others, with each of them split."""
+    speeds, weights = optimum.categories.tolist()
+    rates, dead = optimum.model.rates, int(np.argmin(weights))
+    if rates.kind == "R" and weights[dead] < 0.5 / coordinates.sites < parent.categories[1].min():
+        del speeds[dead], weights[dead]
+        pinv, _ = coordinates.pinv_and_alpha(rates, optimum.point)
+        for c in range(len(speeds)):
+            yield _with_rates(coordinates, optimum, rate_coordinates(rates, pinv, None, *_split(speeds, weights, c, 2)))
+
+
 def _split(speeds: list[float], weights: list[float], c: int, ratio: float) -> tuple[list[float], list[float]]:
     """Two categories in place of category c, with the same weight and mean."""
     slow, fast, share = speeds[c] / ratio, speeds[c] * ratio, 1 / (1 + ratio)
