@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import click
+import numba
+import numpy as np
 from measure import PHYLOSEL, header, measure, measure_once, row
 
 import phylosel
@@ -19,8 +21,10 @@ from phylosel.fitting.fitter import Fitter
 from phylosel.formats.alignment import read_alignment
 from phylosel.formats.newick import read_tree
 from phylosel.likelihood.rows import build_rows
+from phylosel.simd import load, store
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "gene.fasta"
+FMAS_PER_ROW = 16  # vector multiplications, fused or not, in the assembly: 5 forward and 11 backward
 
 
 @click.command(help=__doc__)
@@ -33,18 +37,43 @@ def main(files: tuple[Path, ...]) -> None:
             run = measure_once([PHYLOSEL, "select", EXAMPLE, "--threads", 1], PHYLOSEL_CACHE_DIR=cache)
             row(f"`phylosel select examples/gene.fasta`, {label}", f"{run.seconds:.2f}")
 
-    header("Alignment", "One thread", "Two threads", "Gain", "Rows", "ns per row and category")
-    gains = []
+    header("Alignment", "One thread", "Two threads", "Gain", "Rows", "ns per row and category", "Share of the FMA peak")
+    gains, fastest = [], _fma_nanoseconds()
     for file in files or [EXAMPLE]:
         rows, nanoseconds = _kernel_speed(file)
         one, two = (_seconds(partial(phylosel.select, file, threads=threads)) for threads in (1, 2))
         gains.append(one / two)
-        row(file.stem, f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}x", rows, f"{nanoseconds:.1f}")
-    row("Geometric mean", "", "", f"{statistics.geometric_mean(gains):.2f}x", "", "")
+        row(
+            file.stem,
+            f"{one:.3f}",
+            f"{two:.3f}",
+            f"{one / two:.2f}x",
+            rows,
+            f"{nanoseconds:.1f}",
+            f"{FMAS_PER_ROW * fastest / nanoseconds:.0%}",
+        )
+    row("Geometric mean", "", "", f"{statistics.geometric_mean(gains):.2f}x", "", "", "")
 
 
 def _seconds(work: partial[object], repeats: int = 5) -> float:
     return statistics.median(timeit.repeat(work, number=1, repeat=repeats))
+
+
+@numba.njit
+def _spin(vectors: np.ndarray, rounds: int) -> None:
+    """Ten independent chains of vector FMAs, which is enough to keep the units full."""
+    lanes = (0, 0, 0, 0)
+    x = load(vectors, 0, lanes)
+    a, b, c, d, e, f, g, h, i, j = x, x + 1.0, x + 2.0, x + 3.0, x + 4.0, x + 5.0, x + 6.0, x + 7.0, x + 8.0, x + 9.0
+    for _ in range(rounds):
+        a, b, c, d, e = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x
+        f, g, h, i, j = f * x + x, g * x + x, h * x + x, i * x + x, j * x + x
+    store(vectors, 1, a + b + c + d + e + f + g + h + i + j)
+
+
+def _fma_nanoseconds() -> float:
+    rounds = 10**7
+    return _seconds(partial(_spin, np.full(8, 0.5), rounds)) / (10 * rounds) * 1e9
 
 
 def _kernel_speed(file: Path) -> tuple[int, float]:

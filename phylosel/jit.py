@@ -44,6 +44,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def specialised(compiled: Function, *arguments: Any) -> Function:
+    """A kernel that trusts its arguments to have these types: checking many arrays costs as much as a small call."""
+    dispatcher: Any = compiled
+    return cast(Function, dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments))))
+
+
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(pipeline_class=_SubroutineCompiler, **_OPTIONS | _UNWRAPPED)(function))

@@ -12,6 +12,7 @@ from phylosel.fitting.coordinates import Coordinates, shape_decay
 from phylosel.fitting.curvature import Curvature, guess_curvature, measure_curvature
 from phylosel.fitting.objective_kernel import FREE, PINV, Objective, ascend
 from phylosel.fitting.plateau import plateau_moves
+from phylosel.jit import specialised
 from phylosel.likelihood.markov_kernel import eigensystem
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import Workspace
@@ -127,7 +128,7 @@ class Fitter:
         per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
         done, spent = False, 0
         while not done and spent < limit:
-            done = ascend(objective, climb, min(per_call, limit - spent))
+            done = self._kernel(objective, climb, min(per_call, limit - spent))
             spent = int(status.item(ck.EVALUATIONS))
             self.check()
         self.evaluations += spent
@@ -142,7 +143,7 @@ class Fitter:
         gradients = np.empty_like(points)
         for i, point in enumerate(points):
             climb.vectors[ck.TRIAL] = point
-            ascend(objective, climb, 0)
+            self._kernel(objective, climb, 0)
             gradients[i] = climb.vectors[ck.TRIAL_GRADIENT]
             self.check()
         self.evaluations += len(points)
@@ -180,4 +181,7 @@ class Fitter:
         vectors[ck.REACH, coordinates.branches :] = 1.5
         vectors[ck.REACH, coordinates.branches + PINV : coordinates.branches + FREE] = 0.5, 0.25
         pairs, weights = np.empty((_MAX_PAIRS, 2, size)), np.empty((_MAX_PAIRS, 3))
-        return objective, ck.Climb(np.zeros(ck.STATUS_SIZE), vectors, np.arange(size), pairs, weights)
+        climb = ck.Climb(np.zeros(ck.STATUS_SIZE), vectors, np.arange(size), pairs, weights)
+        if not self._prepared:
+            self._kernel = specialised(ascend, objective, climb, 0)
+        return objective, climb

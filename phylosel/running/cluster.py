@@ -22,9 +22,7 @@ class DaskCluster:
         try:
             import distributed
         except ImportError:
-            raise OptionError(
-                "--dask needs Dask. Install phylosel with its dask extra, or run: pip install distributed"
-            ) from None
+            raise OptionError("--dask needs Dask. Install it with: pip install distributed") from None
         self._scheduler, self._lost_worker = scheduler, distributed.KilledWorker
         is_file = os.path.isfile(scheduler)
         if not is_file and ":" not in scheduler:

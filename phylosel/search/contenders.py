@@ -12,7 +12,7 @@ from phylosel.ranking.criteria import bic, weights_of
 from phylosel.ranking.decision import risks
 from phylosel.search.modes import SAME_LNL
 
-FINE_TOLERANCE = 1e-8
+FINE_TOLERANCE = 3e-8
 _WEIGHTY = 0.01  # a BIC weight that moves the mean of the lengths
 _NEAR_RISK = 1.15  # the ordinary tolerance leaves a risk uncertain by a few percent
 _MOST = 8  # of either kind

@@ -1,0 +1,51 @@
+"""How often random restarts find a higher likelihood than `select` did.
+
+python benchmarks/restarts.py FILE...
+"""
+
+from pathlib import Path
+
+import click
+import numpy as np
+from measure import header, row
+
+import phylosel
+from phylosel.data.patterns import compress
+from phylosel.fitting.coordinates import Coordinates, rate_coordinates
+from phylosel.fitting.fitter import Fitter
+from phylosel.fitting.objective_kernel import PINV
+from phylosel.formats.alignment import read_alignment
+from phylosel.formats.newick import read_tree
+from phylosel.likelihood.rows import build_rows
+from phylosel.results import Fit
+
+
+@click.command(help=__doc__)
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--restarts", default=4, help="For each model.")
+def main(files: tuple[Path, ...], restarts: int) -> None:
+    gains = np.array([_gains(file, restarts) for file in files])
+    header("Gain in lnL over", f"Alignments, of {len(gains)}", f"Fits, of {gains.size}")
+    for level in (0.01, 0.05, 0.5):
+        row(level, (gains > level).any(axis=1).sum(), (gains > level).sum())
+    print(f"\nThe largest gain is {gains.max():.3f}, on {files[gains.max(axis=1).argmax()].name}.")
+
+
+def _gains(file: Path, restarts: int) -> list[float]:
+    alignment, selection, rng = read_alignment(file), phylosel.select(file, threads=1), np.random.default_rng(1)
+    tree = read_tree(selection.tree, alignment.names)
+    coordinates = Coordinates(build_rows(compress(alignment, tree.tips), tree))
+    fitter, constant = Fitter(coordinates, 4), 1 - coordinates.variable_sites / coordinates.sites
+
+    def restart(fit: Fit) -> float:
+        lengths = (np.minimum(fit.branch_lengths, 1) + 1 / alignment.sites) * rng.lognormal(size=tree.branches)
+        start = coordinates.with_lengths(coordinates.point(fit), lengths)
+        rates = rate_coordinates(fit.model.rates, rng.uniform(0, constant), np.exp(rng.uniform(-3, 2)))
+        start[coordinates.branches + PINV :] = rates
+        return fitter.maximise(fit.model, start, None, 1e-5).lnl - fit.lnl
+
+    return [max(restart(fit) for _ in range(restarts)) for fit in selection.models]
+
+
+if __name__ == "__main__":
+    main()
