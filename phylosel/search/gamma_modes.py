@@ -1,7 +1,7 @@
 """Starts for the other optima that gamma rates bring. The optima in hand are given best first."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,7 +16,8 @@ _RIDGE = (0.02, 0.16, 0.34, 0.55, 0.76, 0.93)
 _DEEP, _SHALLOW = 5.0, 1.0  # how far below the best, in lnL, a wide and a short walk end
 _HOPELESS = 40.0  # at a first look, which can be far too low
 _SATURATED = 1.3  # substitutions per site on the long branches, in the fastest category
-_NEXT_SCALE, _SAME_SCALE = 3.5, 1.7
+SHORTER, LONGER = 1 / 3.5, 3.5
+_SAME_SCALE = 1.7
 
 
 def ridge_tops(fitter: Fitter, optima: list[Optimum], curvature: Curvature, widely: bool) -> Iterator[Floats]:
@@ -52,22 +53,26 @@ def ridge_tops(fitter: Fitter, optima: list[Optimum], curvature: Curvature, wide
                 break
 
 
-def other_scales(fitter: Fitter, optima: list[Optimum], longer: bool) -> Iterator[Floats]:
+def other_scales(fitter: Fitter, optima: list[Optimum], factors: Sequence[float]) -> Iterator[Floats]:
     """Near saturation, a tree several times as long fits too, with each site a category slower."""
     best, coordinates = optima[0], fitter.coordinates
     lengths = coordinates.lengths(best.point)
     long, roughly = np.sort(lengths)[len(lengths) * 9 // 10], coordinates.sites / 2000
     if len(optima) > 1 and is_new_scale(coordinates, best, optima[1:]):
         return
-    for factor in (1 / _NEXT_SCALE, _NEXT_SCALE)[: 1 + longer]:
+    for factor in factors:
         if long * best.categories[0, -1] * max(factor, 1) > _SATURATED and not coordinates.frozen:
             start = coordinates.with_lengths(best.point, lengths * factor)
             found = fitter.maximise(best.model, start, fitter.guess_curvature(best.model, start), roughly)
-            if is_new_scale(coordinates, found, optima):
+            if found.lnl > best.lnl or is_new_scale(coordinates, found, optima):
                 yield found.point
 
 
 def is_new_scale(coordinates: Coordinates, optimum: Optimum, others: list[Optimum]) -> bool:
+    return all(not 1 / _SAME_SCALE < scale_ratio(coordinates, optimum, other) < _SAME_SCALE for other in others)
+
+
+def scale_ratio(coordinates: Coordinates, optimum: Optimum, other: Optimum) -> float:
     """By the typical branch, since one saturated branch can be any length."""
-    own, *rest = (np.sqrt(coordinates.lengths(found.point).clip(max=2)).sum() ** 2 for found in (optimum, *others))
-    return all(not 1 / _SAME_SCALE < own / scale < _SAME_SCALE for scale in rest)
+    own, theirs = (np.sqrt(np.minimum(coordinates.lengths(found.point), 2)).sum() for found in (optimum, other))
+    return float(own / theirs) ** 2

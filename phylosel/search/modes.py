@@ -10,13 +10,14 @@ from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import TOLERANCE, Fitter, Optimum
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model
-from phylosel.search.gamma_modes import is_new_scale, other_scales, ridge_tops
+from phylosel.search.gamma_modes import LONGER, SHORTER, is_new_scale, other_scales, ridge_tops, scale_ratio
 from phylosel.search.starts import embed, exploring_starts, plain_start, reviving_starts
 from phylosel.search.swaps import CLOSE, POSSIBLE, Swap, find_swaps, try_swaps
 
 SAME_LNL = 2e-3
 HUB_TOLERANCE = TOLERANCE / 5
 _MODE_MARGIN = 3.0  # a mode is dropped once it is this far below the best, in lnL
+_DRIFTED = 1.1  # a tree whose scale moves this much between relatives holds that scale only loosely
 _DIFFERENT = 1.5  # a model this far below its relative, in lnL, may have modes that the other lacks
 
 
@@ -43,8 +44,7 @@ def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -
         if nested.lnl > _best(modes).optimum.lnl + SAME_LNL and not capped(_best(modes).optimum, nested):
             modes.append(restart(fitter, model, nested))
     if rates.kind == "G":
-        found = other_scales(fitter, [mode.optimum for mode in _distinct(coordinates, modes)], longer=not similar)
-        modes += [_climb(fitter, model, start, None) for start in found]
+        modes += _at_other_scales(fitter, modes, [SHORTER] if similar else [SHORTER, LONGER])
         modes += _along_ridge(fitter, _distinct(coordinates, modes), widely=True)
     swaps = [swap for mode in (*similar[:1], *simpler) for swap in mode.swaps]
     if rates.categories == 1:
@@ -58,7 +58,10 @@ def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
     for start in reviving_starts(fitter.coordinates, modes[0].optimum, similar[0].optimum):
         modes.append(_climb(fitter, model, start, None))
     different = abs(similar[0].optimum.lnl - modes[0].optimum.lnl) > _DIFFERENT
-    if different and model.rates.kind == "G" and model.rates.invariant:
+    if different and model.rates.kind == "G":
+        drift = scale_ratio(fitter.coordinates, modes[0].optimum, similar[0].optimum)
+        if not 1 / _DRIFTED < drift < _DRIFTED:  # another mode would lie on the far side of the relative's
+            modes += _at_other_scales(fitter, modes, [SHORTER if drift > 1 else LONGER])
         modes += _along_ridge(fitter, _distinct(fitter.coordinates, modes), widely=False)
     return _settle(fitter, modes, similar[0].swaps, CLOSE)
 
@@ -87,6 +90,11 @@ def capped(optimum: Optimum, nested: Optimum) -> bool:
 
 def _climb(fitter: Fitter, model: Model, start: Floats, curvature: Curvature | None) -> Mode:
     return Mode(fitter.maximise(model, start, curvature, HUB_TOLERANCE), fitter.learnt_curvature())
+
+
+def _at_other_scales(fitter: Fitter, modes: Modes, factors: Sequence[float]) -> Modes:
+    optima = [mode.optimum for mode in _distinct(fitter.coordinates, modes)]
+    return [_climb(fitter, optima[0].model, start, None) for start in other_scales(fitter, optima, factors)]
 
 
 def _along_ridge(fitter: Fitter, modes: Modes, widely: bool) -> Modes:
