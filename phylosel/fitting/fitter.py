@@ -32,7 +32,6 @@ class Optimum:
     point: Floats
     gradient: Floats
     categories: Floats  # the rates and the weights
-    evaluations: int
 
 
 class Fitter:
@@ -45,7 +44,6 @@ class Fitter:
         self._evaluations_per_call = _WORK_PER_CALL / (3 * table.size * table.patterns.alphabet.size**2)
         # What is left to gain is a sum over the branches, so on a huge tree each is as exact with more left in all.
         self.slack = min(max(1, table.branches / 3000), 6)
-        self.evaluations = 0
 
     def on(self, coordinates: Coordinates) -> "Fitter":
         """A fitter for other data that answers to the same `check`."""
@@ -86,7 +84,7 @@ class Fitter:
         self.coordinates.limit(model, climb.vectors[ck.LOWER : ck.UPPER + 1], climb.leaders)
         for coordinate, value in (held or {}).items():
             climb.vectors[ck.LOWER : ck.UPPER + 1, climb.leaders == climb.leaders[coordinate]] = value
-        before, patience = self.evaluations, _PATIENCE
+        patience = _PATIENCE
         if curvature is None:
             self._ascend(objective, start, self.guess_curvature(model, start), _NEAR_ENOUGH_TO_MEASURE, 2 * patience)
         done = curvature is not None and self._ascend(objective, start, curvature, tolerance, patience)
@@ -96,7 +94,7 @@ class Fitter:
         if model.rates.kind and climb.status.item(ck.FAILURES):  # the categories in hand are those of a rejected trial
             self._gradients(objective, climb, point[None])
         lnl, gradient = climb.status.item(ck.VALUE), climb.vectors[ck.GRADIENT].copy()
-        return Optimum(model, lnl, point.copy(), gradient, objective.rates[:2].copy(), self.evaluations - before)
+        return Optimum(model, lnl, point.copy(), gradient, objective.rates[:2].copy())
 
     def learnt_curvature(self) -> Curvature:
         """The curvature as the last `maximise` left it."""
@@ -131,7 +129,6 @@ class Fitter:
             done = self._kernel(objective, climb, min(per_call, limit - spent))
             spent = int(status.item(ck.EVALUATIONS))
             self.check()
-        self.evaluations += spent
         return done
 
     def _measure(self, objective: Objective, model: Model, point: Floats) -> Curvature:
@@ -146,7 +143,6 @@ class Fitter:
             self._kernel(objective, climb, 0)
             gradients[i] = climb.vectors[ck.TRIAL_GRADIENT]
             self.check()
-        self.evaluations += len(points)
         return gradients
 
     def _load(self, model: Model) -> tuple[Objective, ck.Climb]:

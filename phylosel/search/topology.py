@@ -69,7 +69,7 @@ class TreeSearch:
         """Fit `model` from the tree and the estimates of a model that it contains."""
         fit, coordinates = nested.fit, self._fitter(nested.tree).coordinates
         point, categories = coordinates.point(fit), np.array([fit.category_rates, fit.category_weights])
-        optimum = Optimum(fit.model, fit.lnl, point, np.zeros_like(point), categories, 0)
+        optimum = Optimum(fit.model, fit.lnl, point, np.zeros_like(point), categories)
         return self._maximise(nested.tree, model, embed(coordinates, optimum, model.rates), tolerance)
 
     def rich_fit(self, tree: Tree, ascertainment: bool) -> Placed:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from phylosel.jit import kernel, subroutine
 from phylosel.likelihood.pruning_kernel import Floats
-from phylosel.trees.parsimony_kernel import Forest, combine, graft, joining_cost, next_port, refresh, view_of
+from phylosel.trees.parsimony_kernel import Forest, combine, graft, joining_cost, next_port, refresh, renew, view_of
 from phylosel.trees.views_kernel import Views, focus, optimise_edge
 
 LNL, MOVES = 0, 1
@@ -155,16 +155,9 @@ def _insert(targets: NDArray[np.intp], costs: Floats, count: int, target: int, c
 @kernel
 def begin(walk: Walk, ports: NDArray[np.intp]) -> float:
     """Compute the state sets through these ports, each after the two that it depends on. Return lnL."""
-    sets, links, _, lanes, taxa = walk.forest
     for port in ports:
-        combine(
-            sets,
-            view_of(port, taxa),
-            view_of(links[next_port(port)], taxa),
-            view_of(links[next_port(next_port(port))], taxa),
-            lanes,
-        )
-    walk.status[LNL] = optimise_edge(walk.views, 3 * taxa, -math.inf)
+        renew(walk.forest, port)
+    walk.status[LNL] = optimise_edge(walk.views, 3 * walk.forest.taxa, -math.inf)
     return walk.status[LNL]
 
 

@@ -72,6 +72,14 @@ def joining_cost(views: Words, own: int, a: int, b: int, limit: int, lanes: tupl
 
 
 @subroutine
+def renew(forest: Forest, port: int) -> None:
+    """Compute the view at an inner port from the two that lead to it."""
+    views, links, _, lanes, taxa = forest
+    a, b = links[next_port(port)], links[next_port(next_port(port))]
+    combine(views, view_of(port, taxa), view_of(a, taxa), view_of(b, taxa), lanes)
+
+
+@subroutine
 def refresh(forest: Forest, port: int) -> None:
     """Renew the views that look away from the edge at `port`, as far as they change."""
     views, links, stack, lanes, taxa = forest
@@ -91,17 +99,11 @@ def refresh(forest: Forest, port: int) -> None:
 @subroutine
 def graft(forest: Forest, port: int, edge: int) -> None:
     """Put the inner node of `port`, which holds a subtree by that port, on an edge."""
-    views, links, _, lanes, taxa = forest
+    links = forest.links
     first, second, far = next_port(port), next_port(next_port(port)), links[edge]
     links[first], links[edge], links[second], links[far] = edge, first, far, second
     for own in (port, first, second):
-        combine(
-            views,
-            view_of(own, taxa),
-            view_of(links[next_port(own)], taxa),
-            view_of(links[next_port(next_port(own))], taxa),
-            lanes,
-        )
+        renew(forest, own)
     for own in (port, first, second):
         refresh(forest, links[own])
 
