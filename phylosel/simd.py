@@ -7,6 +7,7 @@ once per alphabet. Arrays are addressed as flat runs of whole vectors, without b
 
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -16,6 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Lanes = tuple[int, ...]
 
 _DOUBLE, _INDEX, _WORD = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_POINTER = types.CPointer(types.float64)
 _FUSABLE = ("contract",)
 _REGISTER_WIDTH = 4
 
@@ -47,8 +49,8 @@ class _MatrixModel(models.PrimitiveModel):
         super().__init__(manager, kind, rows if kind.width <= _REGISTER_WIDTH else _DOUBLE.as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, len(lanes)), lanes))
+def _shuffle(builder: Any, vector: Any, lanes: list[int], second: Any = None) -> Any:
+    return builder.shuffle_vector(vector, second or vector, ir.Constant(ir.VectorType(_INDEX, len(lanes)), lanes))
 
 
 def _splat(builder: Any, scalar: Any, width: int) -> Any:
@@ -59,7 +61,8 @@ def _splat(builder: Any, scalar: Any, width: int) -> Any:
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, size: int) -> Any:
     """Of element args[1] of the array args[0], whose elements are `size` doubles long."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    kind = signature.args[0]
+    data = args[0] if kind == _POINTER else context.make_array(kind)(context, builder, args[0]).data
     return builder.gep(data, [builder.mul(context.cast(builder, args[1], signature.args[1], types.intp), _WORD(size))])
 
 
@@ -85,6 +88,12 @@ def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
         return intrinsic(typers[result.__code__.co_argcount])
 
     return define
+
+
+@_operation(lambda array, index, lanes: _POINTER)
+def skip(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The array from that vector on, to `load` from and `store` to. It spares a loop the adding of an offset."""
+    return _address(context, builder, signature, args, len(signature.args[2]))
 
 
 @_operation(lambda array, index, lanes: Vector(len(lanes)))
@@ -191,14 +200,43 @@ for _symbol, _combine in ((operator.add, _add), (operator.sub, _subtract), (oper
 type_callable(operator.matmul)(lambda _: lambda a, b: a if isinstance(a, Vector) and isinstance(b, Matrix) else None)
 
 
+def _weigh_rows(builder: Any, vector: Any, matrix: Any, width: int) -> Any:
+    rows = (_row(builder, matrix, row, width) for row in range(width))
+    terms = (_multiply(builder, _shuffle(builder, vector, [k] * width), row) for k, row in enumerate(rows))
+    return reduce(partial(_add, builder), terms)
+
+
+@_operation(lambda vector, matrix: vector)
+def weigh_rows(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """vector @ matrix, in the form that is fastest for a vector just loaded: memory can fill a register with a lane."""
+    return _weigh_rows(builder, *args, signature.return_type.width)
+
+
 @lower_builtin(operator.matmul, Vector, Matrix)
 def _vector_times_matrix(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Shuffles are slow, so with four lanes it is mostly the matrix that is shuffled: a loop does that only once."""
     (vector, matrix), width = args, signature.return_type.width
-    product = None
-    for row in range(width):
-        term = _multiply(builder, _shuffle(builder, vector, [row] * width), _row(builder, matrix, row, width))
-        product = term if product is None else _add(builder, product, term)
-    return product
+    if width > _REGISTER_WIDTH:
+        return _weigh_rows(builder, vector, matrix, width)
+    # Lane i of diagonals[k] is the matrix's entry [i ^ k, i].
+    diagonals = [_row(builder, matrix, row, width) for row in range(width)]
+    for bit, blend in ((1, [0, 5, 2, 7]), (2, [0, 1, 6, 7])):
+        diagonals = [_shuffle(builder, diagonals[k], blend, diagonals[k ^ bit]) for k in range(width)]
+    neighbours, halves = _shuffle(builder, vector, [1, 0, 3, 2]), [2, 3, 0, 1]
+    far = _multiply(builder, vector, _shuffle(builder, diagonals[2], halves))
+    far = _add(builder, far, _multiply(builder, neighbours, _shuffle(builder, diagonals[3], halves)))
+    near = _add(builder, _shuffle(builder, far, halves), _multiply(builder, vector, diagonals[0]))
+    return _add(builder, near, _multiply(builder, neighbours, diagonals[1]))
+
+
+@_operation(lambda array, index, lanes: types.void)
+def prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Ask for a vector that will be read soon. Any index is safe."""
+    address = builder.bitcast(_address(context, builder, signature, args, len(signature.args[2])), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+    reading, locality, data = _INDEX(0), _INDEX(2), _INDEX(1)
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, reading, locality, data])
+    return context.get_dummy_value()
 
 
 @_operation(lambda number: types.int64)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from phylosel.jit import subroutine
 from phylosel.likelihood.pruning_kernel import Floats
-from phylosel.simd import Lanes, filled, load, load_matrix, maximum, store, total
+from phylosel.simd import Lanes, filled, load, load_matrix, maximum, store, total, weigh_rows
 
 # The planes of `Markov.matrices`
 _Q, _IDENTITY, _U_T, _V_T, _INVERSE_GAP, _NO_GAP, _SCRATCH, _D_EIGEN = range(8)
@@ -126,7 +126,7 @@ def differentiate_times(markov: Markov, d_transitions: Floats, lanes: Lanes) -> 
             growth = load(markov.growth[category], branch, lanes)
             d_matrix, diagonal = load_matrix(d_transitions[category], branch, lanes), zero
             for k in range(n):
-                h = load(m, _U_T * n + k, lanes) @ d_matrix @ v_t
+                h = weigh_rows(load(m, _U_T * n + k, lanes), d_matrix) @ v_t
                 diagonal = diagonal + h * load(m, _IDENTITY * n + k, lanes)
                 own = markov.growth[category, branch, k]
                 slope = (own - growth) * load(m, _INVERSE_GAP * n + k, lanes)

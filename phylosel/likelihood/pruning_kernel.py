@@ -21,10 +21,13 @@ from phylosel.simd import (
     load_matrix,
     minimum,
     power_of_two,
+    prefetch,
     put_back,
+    skip,
     smallest,
     store,
     total,
+    weigh_rows,
 )
 
 Floats = NDArray[np.float64]
@@ -33,6 +36,7 @@ Floats = NDArray[np.float64]
 _RESCALE_BELOW = 2.0**-256
 _UNSCALED, _INHERITS, _RESCALED = 0, 1, 2
 _TINY = 1e-290
+_PREFETCH_ROWS = 2048
 
 
 class Rows(NamedTuple):
@@ -60,7 +64,8 @@ class Sweep(NamedTuple):
     offsets: NDArray[np.intp]  # [branch]: its first row in `messages`; the last entry, 0, is the codes'
     adjoints: Floats  # all zero between sweeps
     sites: Floats  # [category, pattern in block]: its likelihood, and then the factor on its adjoint
-    site_exponents: NDArray[np.int32]
+    site_exponents: NDArray[np.int32]  # with one more row, for the largest
+    site_sums: Floats  # [3, pattern in block]: scratch
     site_lnl: Floats  # [pattern], if it is not empty
     d_transitions: Floats  # dlnL / dP
     d_mixture: Floats
@@ -78,7 +83,7 @@ def sweep(rows: Rows, work: Sweep, ascertainment: bool, lanes: Lanes) -> float:
             work.offsets[branch] = codes + rows.starts[block, branch] - rows.starts[block, 0]
         for category in range(len(work.messages)):
             _forward(rows, work, block, category, lanes)
-        lnl += _mix(rows, work, block, block == blocks)
+        lnl += _mix(rows, work, block, block == blocks, lanes)
         for category in range(len(work.messages)):
             _backward(rows, work, block, category, lanes)
     return lnl
@@ -93,9 +98,9 @@ def _forward(rows: Rows, work: Sweep, block: int, category: int, lanes: Lanes) -
         first, end = np.uintp(rows.starts[block, branch]), np.uintp(rows.starts[block, branch + 1])
         a, b, own = offsets[left], offsets[right], offsets[branch] - np.intp(first)
         transposed = load_matrix(work.transitions[category], branch, lanes)
-        lowest = filled(1.0, lanes)
+        lefts, rights, lowest = skip(messages, a, lanes), skip(messages, b, lanes), filled(1.0, lanes)
         for row in range(first, end):
-            message = (load(messages, a + pairs[row, 0], lanes) * load(messages, b + pairs[row, 1], lanes)) @ transposed
+            message = (load(lefts, pairs[row, 0], lanes) * load(rights, pairs[row, 1], lanes)) @ transposed
             store(messages, own + np.intp(row), message)
             lowest = minimum(lowest, message)
 
@@ -129,7 +134,7 @@ def _forward(rows: Rows, work: Sweep, block: int, category: int, lanes: Lanes) -
 
 
 @subroutine
-def _mix(rows: Rows, work: Sweep, block: int, unobservable: bool) -> float:
+def _mix(rows: Rows, work: Sweep, block: int, unobservable: bool, lanes: Lanes) -> float:
     """Sum the categories of each pattern, and leave in `work.sites` the factor that starts each one's adjoint.
 
     The unobservable block holds the constant patterns, and gives Lewis's term -n ln(1 - their probability).
@@ -147,34 +152,55 @@ def _mix(rows: Rows, work: Sweep, block: int, unobservable: bool) -> float:
             length += rows.weights[pattern]
         lnl, constant_weight = -length * math.log(observable), length / observable
 
+    # Each loop over the sites is simple enough to run on several at once.
+    invariant, likelihood, site_lnl = work.site_sums[0], work.site_sums[1], work.site_sums[2]
+    top, shared, weights = exponents[categories], rows.shared[start:], rows.weights[start:]
     for site in range(count):
-        shared, invariant = rows.shared[start + site], 0.0
-        if shared:
-            for state in range(len(work.frequencies)):
-                invariant += work.frequencies[state] * (shared >> state & 1)
-        top = 0 if unobservable or pinv * invariant > 0 else exponents[0, site]
-        for category in range(1, categories):
-            top = max(top, exponents[category, site])
-        invariant *= power_of_two(min(-top, 64))
-        likelihood = pinv * invariant + _TINY
-        for category in range(categories):
-            likelihood += mixture[category] * sites[category, site] * power_of_two(exponents[category, site] - top)
-        weight = rows.weights[start + site]
-        site_lnl = math.log(likelihood) + top * math.log(2.0)
-        lnl += weight * site_lnl
-        if len(work.site_lnl):
-            work.site_lnl[start + site] = site_lnl
+        invariant[site] = 0.0
+        for state in range(len(lanes) if shared[site] else 0):
+            invariant[site] += work.frequencies[state] * (shared[site] >> state & 1)
+        likelihood[site] = pinv * invariant[site] + _TINY
+        top[site] = 0 if unobservable or pinv * invariant[site] > 0 else exponents[0, site]
+    for category in range(1, categories):
+        for site in range(count):
+            top[site] = max(top[site], exponents[category, site])
+    for category in range(categories):
+        weight = mixture[category]
+        for site in range(count):
+            likelihood[site] += weight * sites[category, site] * power_of_two(exponents[category, site] - top[site])
 
-        weight = constant_weight if unobservable else weight / likelihood
-        for category in range(categories):
-            share = weight * power_of_two(exponents[category, site] - top)
-            work.d_mixture[category] += share * sites[category, site]
-            sites[category, site] = share * mixture[category]
-        if shared:
-            work.d_mixture[categories] += weight * invariant
-            for state in range(len(work.frequencies)):
-                work.d_frequencies[state] += weight * pinv * (shared >> state & 1)
+    factor = likelihood
+    for site in range(count):
+        site_lnl[site] = _log(likelihood[site]) + top[site] * math.log(2.0)
+        lnl += weights[site] * site_lnl[site]
+        factor[site] = constant_weight if unobservable else weights[site] / likelihood[site]
+
+    for category in range(categories):
+        weight, slope = mixture[category], 0.0
+        for site in range(count):
+            share = factor[site] * power_of_two(exponents[category, site] - top[site])
+            slope += share * sites[category, site]
+            sites[category, site] = share * weight
+        work.d_mixture[category] += slope
+    for site in range(count):
+        if len(work.site_lnl):
+            work.site_lnl[start + site] = site_lnl[site]
+        if shared[site]:
+            work.d_mixture[categories] += factor[site] * invariant[site] * power_of_two(min(-top[site], 64))
+            for state in range(len(lanes)):
+                work.d_frequencies[state] += factor[site] * pinv * (shared[site] >> state & 1)
     return lnl
+
+
+@subroutine
+def _log(x: float) -> float:
+    """Unlike the library's, it can be vectorised. With x = m 2 ** k and m near 1, ln m = 2 atanh((m - 1) / (m + 1))."""
+    k = np.int32(exponent_of(x * math.sqrt(2.0)))
+    m = x * power_of_two(-k)
+    s, series = (m - 1.0) / (m + 1.0), 0.0
+    for odd in (19, 17, 15, 13, 11, 9, 7, 5, 3, 1):
+        series = series * (s * s) + 2.0 / odd
+    return s * series + k * math.log(2.0)
 
 
 @subroutine
@@ -185,24 +211,24 @@ def _backward(rows: Rows, work: Sweep, block: int, category: int, lanes: Lanes) 
 
     frequencies, tops, start = load(work.frequencies, 0, lanes), rows.tops, rows.edges[block]
     x, y, z = rows.roots[0], rows.roots[1], rows.roots[2]
-    a, b, c, to_a, to_b, to_c = offsets[x], offsets[y], offsets[z], slots[x], slots[y], slots[z]
+    us, vs, ws = skip(messages, offsets[x], lanes), skip(messages, offsets[y], lanes), skip(messages, offsets[z], lanes)
+    to_u, to_v, to_w = skip(adjoints, slots[x], lanes), skip(adjoints, slots[y], lanes), skip(adjoints, slots[z], lanes)
     d_frequencies = load(work.d_frequencies, 0, lanes)
     for pattern in range(np.uintp(start), np.uintp(rows.edges[block + 1])):
         i, j, k = tops[pattern, 0], tops[pattern, 1], tops[pattern, 2]
-        u, v, w = load(messages, a + i, lanes), load(messages, b + j, lanes), load(messages, c + k, lanes)
+        u, v, w = load(us, i, lanes), load(vs, j, lanes), load(ws, k, lanes)
         factor = work.sites[category, pattern - np.uintp(start)]
         adjoint, both = frequencies * factor, v * w
-        store(adjoints, to_a + i, load(adjoints, to_a + i, lanes) + adjoint * both)
-        store(adjoints, to_b + j, load(adjoints, to_b + j, lanes) + adjoint * u * w)
-        store(adjoints, to_c + k, load(adjoints, to_c + k, lanes) + adjoint * u * v)
+        store(to_u, i, load(to_u, i, lanes) + adjoint * both)
+        store(to_v, j, load(to_v, j, lanes) + adjoint * u * w)
+        store(to_w, k, load(to_w, k, lanes) + adjoint * u * v)
         d_frequencies = d_frequencies + u * both * factor
     store(work.d_frequencies, 0, d_frequencies)
 
     for branch in range(len(rows.children) - 1, -1, -1):
         left, right = rows.children[branch, 0], rows.children[branch, 1]
         first, end = np.uintp(rows.starts[block, branch]), np.uintp(rows.starts[block, branch + 1])
-        a, b, to_a, to_b = offsets[left], offsets[right], slots[left], slots[right]
-        own = slots[branch] - np.intp(first)
+        a, b, own = offsets[left], offsets[right], slots[branch] - np.intp(first)
         if scaling[branch] == _RESCALED:
             for row in range(first, end):
                 shift = exponents[a + pairs[row, 0]] * (scaling[left] != _UNSCALED)
@@ -215,13 +241,17 @@ def _backward(rows: Rows, work: Sweep, block: int, category: int, lanes: Lanes) 
             store(work.reversal, n + state, transposed * load(work.reversal, state, lanes))
         matrix = load_matrix(work.reversal, 1, lanes)
         d_matrix = load_matrix(work.d_transitions[category], branch, lanes)
+        lefts, to_lefts = skip(messages, a, lanes), skip(adjoints, slots[left], lanes)
+        rights, to_rights = skip(messages, b, lanes), skip(adjoints, slots[right], lanes)
+        ahead = offsets[branch] + np.intp(end) - _PREFETCH_ROWS
         for row in range(first, end):
+            prefetch(messages, ahead - np.intp(row), lanes)
             i, j = pairs[row, 0], pairs[row, 1]
-            u, v = load(messages, a + i, lanes), load(messages, b + j, lanes)
+            u, v = load(lefts, i, lanes), load(rights, j, lanes)
             adjoint = load(adjoints, own + np.intp(row), lanes)
             store(adjoints, own + np.intp(row), zero)
             d_matrix = add_outer(d_matrix, adjoint, u * v)
-            below = adjoint @ matrix  # a tip's goes to the codes' slot, which nobody reads: cheaper than a test
-            store(adjoints, to_a + i, load(adjoints, to_a + i, lanes) + below * v)
-            store(adjoints, to_b + j, load(adjoints, to_b + j, lanes) + below * u)
+            below = weigh_rows(adjoint, matrix)  # a tip's goes to the codes' slot, unread: cheaper than a test
+            store(to_lefts, i, load(to_lefts, i, lanes) + below * v)
+            store(to_rights, j, load(to_rights, j, lanes) + below * u)
         put_back(work.d_transitions[category], branch, d_matrix)
