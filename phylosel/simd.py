@@ -235,7 +235,9 @@ def prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     address = builder.bitcast(_address(context, builder, signature, args, len(signature.args[2])), cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
     reading, locality, data = _INDEX(0), _INDEX(2), _INDEX(1)
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, reading, locality, data])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, reading, locality, data]
+    )
     return context.get_dummy_value()
 
 

@@ -16,7 +16,9 @@ from phylosel.likelihood.pruning_kernel import Floats
 
 # The entries of `Climb.status`
 VALUE, STEP, PAIRS, EVALUATIONS, FAILURES, TOLERANCE, LAST_GAIN, TRIAL_VALUE = range(8)
-STATUS_SIZE = 8
+RIVAL, RIVAL_SHARE = 8, 9  # the tolerance is at least this share of what VALUE lacks to the rival's
+GUESSED = 10  # whether SPREAD is a guess, for the climb to rescale
+STATUS_SIZE = 11
 # The rows of `Climb.vectors`
 POINT, GRADIENT, TRIAL, TRIAL_GRADIENT, LOWER, UPPER, REACH, SPREAD, _DIRECTION, _FREE, _DIAGONAL = range(11)
 VECTORS = 11
@@ -126,6 +128,17 @@ def begin(climb: Climb) -> None:
 
 
 @subroutine
+def _rescale(v: Floats, step: Floats, fall: Floats) -> None:
+    """Scale the spread of the coordinates with a relative reach, all by one factor, to suit a long step."""
+    product = expected = 0.0
+    for i in range(len(step)):
+        product += step[i] * fall[i] * (not v[REACH, i])
+        expected += fall[i] * fall[i] * v[SPREAD, i] * (not v[REACH, i])
+    for i in range(len(step) if product > 1.0 else 0):
+        v[SPREAD, i] *= 1.0 if v[REACH, i] else min(max(product / expected, 0.3), 3.0)
+
+
+@subroutine
 def _remember(climb: Climb) -> None:
     """Keep the step to TRIAL as a pair, if it shows a curvature that can be believed."""
     status, v, _, pairs, weights = climb
@@ -146,6 +159,8 @@ def _remember(climb: Climb) -> None:
     if product > 1e-13 and stiffness < 1e4 * product:
         weights[count, 0], weights[count, 1] = 1.0 / product, 1.0
         count += 1
+        if status[GUESSED]:
+            _rescale(v, step, fall)
     status[PAIRS] = count
 
 
@@ -175,7 +190,8 @@ def _aim(climb: Climb) -> bool:
     for i in range(len(leaders)):
         direction[i] = direction[leaders[i]] * v[_FREE, i]
     # The pairs could be wrong, so the bare gradient and the last step have a say too.
-    return max(0.5 * abs(_dot(direction, v[GRADIENT])), 0.05 * plain_gain, 0.02 * status[LAST_GAIN]) > status[TOLERANCE]
+    left = max(0.5 * abs(_dot(direction, v[GRADIENT])), 0.05 * plain_gain, 0.02 * status[LAST_GAIN])
+    return left > max(status[TOLERANCE], status[RIVAL_SHARE] * (status[RIVAL] - status[VALUE]))
 
 
 @subroutine

@@ -56,18 +56,20 @@ class Fitter:
         curvature: Curvature | None,
         tolerance: float = TOLERANCE,
         held: Mapping[int, float] | None = None,
+        rival: tuple[float, float] = (0.0, 0.0),
     ) -> Optimum:
         """Climb from `start`, which `curvature` first moves into the model if it lies outside.
 
-        `held` fixes coordinates at given values.
+        `held` fixes coordinates at given values. `rival` is an lnL and a share: a climb that stays below the first may
+        leave that share of its shortfall.
         """
-        optimum = self._maximise(model, start, curvature, tolerance, held)
+        optimum = self._maximise(model, start, curvature, tolerance, held, rival)
         while model.is_dna and tolerance <= TOLERANCE and not held:
             moves = plateau_moves(self.coordinates, optimum.point, optimum.gradient, self._climb.leaders)
             better = next((point for point in moves if self.evaluate(model, point)[0] > optimum.lnl + TOLERANCE), None)
             if better is None:
                 break
-            optimum = self._maximise(model, better, None, tolerance, held)
+            optimum = self._maximise(model, better, None, tolerance, held, rival)
         return optimum
 
     def _maximise(
@@ -77,6 +79,7 @@ class Fitter:
         curvature: Curvature | None,
         tolerance: float,
         held: Mapping[int, float] | None,
+        rival: tuple[float, float],
     ) -> Optimum:
         """A climb that drags on stops to measure the curvature anew."""
         objective, climb = self._load(model)
@@ -84,6 +87,7 @@ class Fitter:
         self.coordinates.limit(model, climb.vectors[ck.LOWER : ck.UPPER + 1], climb.leaders)
         for coordinate, value in (held or {}).items():
             climb.vectors[ck.LOWER : ck.UPPER + 1, climb.leaders == climb.leaders[coordinate]] = value
+        climb.status[ck.RIVAL], climb.status[ck.RIVAL_SHARE] = rival
         patience = _PATIENCE
         if curvature is None:
             self._ascend(objective, start, self.guess_curvature(model, start), _NEAR_ENOUGH_TO_MEASURE, 2 * patience)
@@ -123,6 +127,7 @@ class Fitter:
         vectors[ck.POINT], vectors[ck.SPREAD], count = start, curvature.spread, len(curvature.pairs)
         pairs[:count], weights[:count] = curvature.pairs, curvature.pair_weights
         status[ck.PAIRS], status[ck.TOLERANCE], status[ck.EVALUATIONS] = count, tolerance * self.slack, 0
+        status[ck.GUESSED] = not count
         per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
         done, spent = False, 0
         while not done and spent < limit:

@@ -36,7 +36,7 @@ Floats = NDArray[np.float64]
 _RESCALE_BELOW = 2.0**-256
 _UNSCALED, _INHERITS, _RESCALED = 0, 1, 2
 _TINY = 1e-290
-_PREFETCH_ROWS = 2048
+_PREFETCH_ROWS = 1024
 
 
 class Rows(NamedTuple):
@@ -84,7 +84,7 @@ def sweep(rows: Rows, work: Sweep, ascertainment: bool, lanes: Lanes) -> float:
         for category in range(len(work.messages)):
             _forward(rows, work, block, category, lanes)
         lnl += _mix(rows, work, block, block == blocks, lanes)
-        for category in range(len(work.messages)):
+        for category in range(len(work.messages) - 1, -1, -1):  # the last one's messages are still in the cache
             _backward(rows, work, block, category, lanes)
     return lnl
 
@@ -102,6 +102,7 @@ def _forward(rows: Rows, work: Sweep, block: int, category: int, lanes: Lanes) -
         for row in range(first, end):
             message = (load(lefts, pairs[row, 0], lanes) * load(rights, pairs[row, 1], lanes)) @ transposed
             store(messages, own + np.intp(row), message)
+            prefetch(messages, own + np.intp(row) + _PREFETCH_ROWS, lanes)
             lowest = minimum(lowest, message)
 
         # Scaling costs nothing until a branch's messages do get small.

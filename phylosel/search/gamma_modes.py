@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -33,11 +34,12 @@ def ridge_tops(fitter: Fitter, optima: list[Optimum], curvature: Curvature, wide
         last, rising = best, False
         stops = [stop for stop in _RIDGE[::direction] if (stop - best.point[shape]) * direction > 0.06]
         for stop in stops:
-            found = fitter.maximise(best.model, last.point, curvature, 0.01 if widely else math.inf, {shape: stop})
+            hold = partial(fitter.maximise, best.model, held={shape: stop}, rival=(best.lnl, 0.02))
+            found = hold(last.point, curvature, 0.01 if widely else math.inf)
             if not widely:  # a first look spares the climb where the ridge is steep
                 if found.lnl < best.lnl - _HOPELESS:
                     break
-                found = fitter.maximise(best.model, found.point, curvature, 0.01, {shape: stop})
+                found = hold(found.point, curvature, 0.01)
             fall, step = last.lnl - found.lnl, stop - last.point[shape]
             first, final = (-optimum.gradient[shape] * step * (optimum is not best) for optimum in (last, found))
             # A parabola falls by the mean of its slopes. Much less hides a top, and a slope that eases is near one.

@@ -97,16 +97,28 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
     steps: dict[Model, _Step] = {}
     first = groups[0][0]
 
+    def guides(model: Model, similar: list[Model]) -> tuple[Model, ...]:
+        """The optimum moves from one matrix or scheme to another much as it does without +I."""
+        pair = tuple(replace(each, rates=replace(model.rates, invariant=False)) for each in (*similar[:1], model))
+        guided = similar and model.rates.invariant and model.rates.kind != "R" and set(pair) <= steps.keys()
+        return pair if guided else ()
+
     def add_explored(model: Model, guide: Model) -> None:
         """It starts from the counterpart of `guide`, and that from the counterpart of the first hub."""
         if model not in steps:
             counterpart = replace(guide, rates=model.rates)
-            similar = [counterpart] if counterpart != model else []
+            # JC and JC+I cost little more from scratch, and so give a second thread work from the start.
+            alone = counterpart == model or (model.scheme, model.frequency_mode, model.rates.kind) == (
+                ONE_RATE,
+                "equal",
+                "",
+            )
+            similar = [] if alone else [counterpart]
             for relative in similar:
                 add_explored(relative, first if relative.scheme == first.scheme else relative)
             for relative in _simpler(model):
                 add_explored(relative, guide)
-            steps[model] = _Step(model, similar, _simpler(model))
+            steps[model] = _Step(model, similar, _simpler(model), guides(model, similar))
 
     # The richest hub first, since the longest chain of fits leads through it.
     for hub, *_ in sorted(groups, key=lambda members: -members[0].rates.free_parameters):
@@ -116,10 +128,7 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
         for model in (model for model in others if model.scheme == ONE_RATE):
             add_explored(model, hub)
     for model, parents in _spokes(groups):
-        # Protein matrices do not nest, so no curvature says how the optimum moves between them. A sibling shows it.
-        guides = tuple(replace(each, rates=replace(model.rates, invariant=False)) for each in (parents[0], model))
-        guided = not model.is_dna and model.rates.invariant and model.rates.kind != "R" and set(guides) <= steps.keys()
-        steps.setdefault(model, _Step(model, parents, None, guides if guided else ()))
+        steps.setdefault(model, _Step(model, parents, None, guides(model, parents)))
     return list(steps.values())
 
 

@@ -10,6 +10,7 @@ from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import TOLERANCE, Fitter, Optimum
 from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model
+from phylosel.models.schemes import ONE_RATE
 from phylosel.search.gamma_modes import LONGER, SHORTER, is_new_scale, other_scales, ridge_tops, scale_ratio
 from phylosel.search.starts import embed, exploring_starts, plain_start, reviving_starts
 from phylosel.search.swaps import CLOSE, POSSIBLE, Swap, find_swaps, try_swaps
@@ -67,7 +68,7 @@ def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
 
 
 def shifted(coordinates: Coordinates, modes: Modes, before: Modes, after: Modes) -> Modes:
-    """`modes`, moved as the optimum of their sibling without +I moved from one matrix to another."""
+    """`modes`, moved as the optimum of their sibling without +I moved from one matrix or scheme to another."""
     old, new, b = before[0].optimum, after[0].optimum, coordinates.branches
     if len(before) > 1 or len(after) > 1:
         return modes
@@ -89,7 +90,8 @@ def capped(optimum: Optimum, nested: Optimum) -> bool:
 
 
 def _climb(fitter: Fitter, model: Model, start: Floats, curvature: Curvature | None) -> Mode:
-    return Mode(fitter.maximise(model, start, curvature, HUB_TOLERANCE), fitter.learnt_curvature())
+    tolerance = TOLERANCE if model.scheme == ONE_RATE else HUB_TOLERANCE  # no model descends from the former
+    return Mode(fitter.maximise(model, start, curvature, tolerance), fitter.learnt_curvature())
 
 
 def _at_other_scales(fitter: Fitter, modes: Modes, factors: Sequence[float]) -> Modes:

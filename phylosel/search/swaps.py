@@ -68,7 +68,8 @@ def try_swaps(
     closest_first = sorted({swap.key: swap for swap in swaps}.values(), key=lambda swap: swap.gap)
     for position, swap in enumerate(closest_first):
         if swap.gap < margin and position + 1 <= _MOST_TRIED / (model.rates.categories * fitter.slack):
-            other = fitter.maximise(model, swap.apply(fitter.coordinates, optimum.point), curvature, _ROUGHLY)
+            start = swap.apply(fitter.coordinates, optimum.point)
+            other = fitter.maximise(model, start, curvature, _ROUGHLY, rival=(optimum.lnl, 0.3))
             gap = abs(other.lnl - optimum.lnl)
             if other.lnl > optimum.lnl + _ROUGHLY:
                 optimum = fitter.maximise(model, other.point, curvature)
