@@ -2,7 +2,8 @@
 
 A vector has one lane per state: four DNA states fill one AVX2 register and twenty amino acids five, and LLVM lowers
 either for any CPU. The width is the length of a `lanes` tuple, which makes it part of the type: one source compiles
-once per alphabet. Arrays are addressed as flat runs of whole vectors, without bounds checks.
+once per alphabet. Arrays are addressed as flat runs of whole vectors, without bounds checks. The logical operators
+take a vector as plain bits, which may come from an array of words.
 """
 
 import operator
@@ -63,7 +64,8 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, size: int) -
     """Of element args[1] of the array args[0], whose elements are `size` doubles long."""
     kind = signature.args[0]
     data = args[0] if kind == _POINTER else context.make_array(kind)(context, builder, args[0]).data
-    return builder.gep(data, [builder.mul(context.cast(builder, args[1], signature.args[1], types.intp), _WORD(size))])
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.gep(builder.bitcast(data, _DOUBLE.as_pointer()), [builder.mul(index, _WORD(size))])
 
 
 def _row_address(builder: Any, start: Any, row: int, width: int) -> Any:
@@ -160,6 +162,14 @@ def _multiply(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b, flags=_FUSABLE)
 
 
+def _as_words(builder: Any, vector: Any) -> Any:
+    return builder.bitcast(vector, ir.VectorType(_WORD, vector.type.count))
+
+
+def _bitwise(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.bitcast(getattr(builder, name)(_as_words(builder, a), _as_words(builder, b)), a.type)
+
+
 def _lesser(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
@@ -192,7 +202,9 @@ minimum = _operation(lambda a, b: a)(_lane_by_lane(_lesser))
 maximum = _operation(lambda a, b: a)(_lane_by_lane(_greater))
 total, smallest, largest = _across_lanes(_add), _across_lanes(_lesser), _across_lanes(_greater)
 
-for _symbol, _combine in ((operator.add, _add), (operator.sub, _subtract), (operator.mul, _multiply)):
+_ARITHMETIC = {operator.add: _add, operator.sub: _subtract, operator.mul: _multiply}
+_LOGIC = {operator.and_: _bitwise("and_"), operator.or_: _bitwise("or_"), operator.xor: _bitwise("xor")}
+for _symbol, _combine in (_ARITHMETIC | _LOGIC).items():
     type_callable(_symbol)(lambda _: lambda a, b: next((x for x in (a, b) if isinstance(x, Vector)), None))
     for _kinds in ((Vector, Vector), (Vector, types.float64), (types.float64, Vector)):
         lower_builtin(_symbol, *_kinds)(_lane_by_lane(_combine))
@@ -255,6 +267,7 @@ def power_of_two(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(builder.shl(biased, _WORD(52)), _DOUBLE)
 
 
-@_operation(lambda word: types.int64)
+@_operation(lambda vector: types.int64)
 def count_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.ctpop(args[0])
+    words = _as_words(builder, args[0])
+    return reduce(builder.add, (builder.ctpop(builder.extract_element(words, _INDEX(i))) for i in range(words.type.count)))

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from typing import Any
 
 from phylosel.data.patterns import Patterns
 from phylosel.data.tree import Tree
 from phylosel.fitting.coordinates import Coordinates
+from phylosel.fitting.fitter import Optimum
 from phylosel.likelihood.rows import build_rows
 from phylosel.models.candidates import Candidates
 from phylosel.models.model import Rates
@@ -34,6 +36,11 @@ def fit_in(
     """`score` maps lnL and the number of free parameters to the criterion that stops the adding of categories."""
     tree = coordinates.table.tree
     models, growing, done = list(candidates.models), candidates.growing, count(1)
+
+    @cache
+    def record(optimum: Optimum) -> Fit:
+        return coordinates.fit(optimum.model, optimum.point, optimum.lnl, optimum.categories)
+
     with Workers(coordinates, max(model.rates.categories for model in models), threads) as workers:
         search = Search(workers)
 
@@ -41,7 +48,8 @@ def fit_in(
             optima = (optimum for model, optimum in search.optima.items() if model.rates == rates)
             return min(score(optimum.lnl, optimum.model.free_parameters + tree.branches) for optimum in optima)
 
-        def fitted() -> None:
+        def fitted(optimum: Optimum) -> None:
+            record(optimum)  # while other threads climb; most optima are final
             progress(next(done), len(models))
 
         search.fit(models, fitted)
@@ -54,4 +62,4 @@ def fit_in(
             improved = [new for old, new in grown.items() if best_score(new) < best_score(old)]
             growing = tuple(rates for rates in improved if rates.categories < MAX_FREE_RATES)
         search.refine()
-    return [coordinates.fit(o.model, o.point, o.lnl, o.categories) for o in search.optima.values()]
+    return list(map(record, search.optima.values()))

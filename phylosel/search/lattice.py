@@ -36,16 +36,16 @@ class Search:
         self._modes: dict[Model, Pending[Modes]] = {}
         self.optima: dict[Model, Optimum] = {}
 
-    def fit(self, models: Sequence[Model], fitted: Callable[[], None]) -> None:
-        """Add the models' optima to `optima`, calling `fitted` after each."""
+    def fit(self, models: Sequence[Model], fitted: Callable[[Optimum], None]) -> None:
+        """Add the models' optima to `optima`, calling `fitted` with each as it arrives."""
         steps, wanted = [step for step in _plan(tuple(models)) if step.model not in self._modes], set(models)
         for step in steps:
             needs = {model: self._modes[model] for model in (*step.similar, *(step.simpler or ()), *step.guides)}
             self._modes[step.model] = self._workers.submit(_take, step, needs, after=list(needs.values()))
         for step in steps:
-            self._modes[step.model].result()
+            modes = self._modes[step.model].result()
             if step.model in wanted:
-                fitted()
+                fitted(modes[0].optimum)
         self.optima |= {model: self._modes[model].result()[0].optimum for model in models}
         self._mend_nesting()
 

@@ -4,16 +4,19 @@ A node has three ports, numbered 3 * node + k (a tip uses the first), and an edg
 its view: the state sets of the part of the tree on its own side. So placing a subtree on any edge is scored at once.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phylosel.jit import kernel, subroutine
-from phylosel.simd import count_bits
+from phylosel.simd import count_bits, filled, load, skip, store
 
 Words = NDArray[np.uint64]
-CHUNK = 8  # words that are handled together, as a few vector instructions
+CHUNK = 4  # the words of one vector
+_VECTOR, _SITES = (0,) * CHUNK, 64 * CHUNK
+_SURE_DEPTH = 3  # a subtree is tried on every edge this near
 
 
 class Forest(NamedTuple):
@@ -35,40 +38,56 @@ def next_port(port: int) -> int:
 
 
 @subroutine
+def _sets(views: Words, view: int, states: int) -> Any:
+    return skip(views, view * views.shape[1] * states, _VECTOR)
+
+
+@subroutine
 def combine(views: Words, own: int, a: int, b: int, lanes: tuple[int, ...]) -> bool:
     """Fitch's rule: the intersection of two sets, or their union where that is empty. Return whether `own` changed."""
-    changed = np.uint64(0)
+    n, changed = len(lanes), filled(0.0, _VECTOR)
+    x, y, result = _sets(views, a, n), _sets(views, b, n), _sets(views, own, n)
     for chunk in range(views.shape[1]):
-        x, y, result = views[a, chunk], views[b, chunk], views[own, chunk]
-        for word in range(CHUNK):
-            meet = np.uint64(0)
-            for state in range(len(lanes)):
-                meet |= x[state * CHUNK + word] & y[state * CHUNK + word]
-            for state in range(len(lanes)):
-                i = state * CHUNK + word
-                merged = x[i] & y[i] | (x[i] | y[i]) & ~meet
-                changed |= merged ^ result[i]
-                result[i] = merged
-    return changed != 0
+        meet = filled(0.0, _VECTOR)
+        for i in range(n):
+            meet = meet | load(x, chunk * n + i, _VECTOR) & load(y, chunk * n + i, _VECTOR)
+        for i in range(n):
+            u, v = load(x, chunk * n + i, _VECTOR), load(y, chunk * n + i, _VECTOR)
+            merged = (u | v) ^ (u ^ v) & meet
+            changed = changed | merged ^ load(result, chunk * n + i, _VECTOR)
+            store(result, chunk * n + i, merged)
+    return count_bits(changed) > 0
 
 
 @subroutine
 def joining_cost(views: Words, own: int, a: int, b: int, limit: int, lanes: tuple[int, ...]) -> int:
     """The changes that joining `own` to the edge between views a and b adds. Counting stops at `limit`."""
-    cost = 0
+    n, cost = len(lanes), 0
+    x, y, z = _sets(views, a, n), _sets(views, b, n), _sets(views, own, n)
     for chunk in range(views.shape[1]):
-        x, y, z = views[a, chunk], views[b, chunk], views[own, chunk]
-        for word in range(CHUNK):
-            meet = in_both = in_either = np.uint64(0)
-            for state in range(len(lanes)):
-                i = state * CHUNK + word
-                meet |= x[i] & y[i]
-                in_both |= x[i] & y[i] & z[i]
-                in_either |= (x[i] | y[i]) & z[i]
-            cost += count_bits(~(in_both | in_either & ~meet))
+        meet = in_both = in_either = filled(0.0, _VECTOR)
+        for i in range(n):
+            u, v, w = load(x, chunk * n + i, _VECTOR), load(y, chunk * n + i, _VECTOR), load(z, chunk * n + i, _VECTOR)
+            meet, in_both, in_either = meet | u & v, in_both | u & v & w, in_either | (u | v) & w
+        cost += _SITES - count_bits(in_both | in_either ^ in_either & meet)
         if cost >= limit:
             break
     return cost
+
+
+@subroutine
+def _too_far(views: Words, own: int, first: int, limit: int, lanes: tuple[int, ...]) -> bool:
+    """Whether `own` matches none of a node's three views at `limit` sites, which all but rules out its three edges."""
+    n = len(lanes)
+    x, y, z, w = _sets(views, first, n), _sets(views, first + 1, n), _sets(views, first + 2, n), _sets(views, own, n)
+    for chunk in range(views.shape[1]):
+        meet = filled(0.0, _VECTOR)
+        for i in range(n):
+            meet = meet | (load(x, chunk * n + i, _VECTOR) | load(y, chunk * n + i, _VECTOR) | load(z, chunk * n + i, _VECTOR)) & load(w, chunk * n + i, _VECTOR)
+        limit -= _SITES - count_bits(meet)
+        if limit <= 0:
+            return True
+    return False
 
 
 @subroutine
@@ -115,6 +134,7 @@ def _regraft(forest: Forest, port: int, radius: int) -> int:
     a, b, own = links[next_port(port)], links[next_port(next_port(port))], view_of(links[port], taxa)
     present = least = joining_cost(views, own, view_of(a, taxa), view_of(b, taxa), 1 << 60, lanes)
     # Views from the pruned place outwards are made on the way, in the spare views, one for each depth.
+    hopeless = present + 3 + int(math.sqrt(present))  # the search seldom finds a better edge beyond such a one
     spare, best = len(views) - radius - 1, -1
     for start, behind in ((a, b), (b, a)):
         stack[0, 0], stack[0, 1], height = start, 0, 1
@@ -126,9 +146,11 @@ def _regraft(forest: Forest, port: int, radius: int) -> int:
                 side = next_port(exit_) if stack[height, 2] != next_port(exit_) else next_port(next_port(exit_))
                 before = spare + depth - 1 if depth > 1 else view_of(behind, taxa)
                 combine(views, spare + depth, before, view_of(links[side], taxa), lanes)
-                cost = joining_cost(views, own, spare + depth, view_of(entry, taxa), least, lanes)
+                cost = joining_cost(views, own, spare + depth, view_of(entry, taxa), hopeless, lanes)
                 if cost < least:
                     least, best = cost, entry
+                if cost >= hopeless and depth >= _SURE_DEPTH:
+                    continue
             if entry >= 3 * taxa and depth < radius:
                 for onward in (next_port(entry), next_port(next_port(entry))):
                     stack[height, 0], stack[height, 1], stack[height, 2] = links[onward], depth + 1, entry
@@ -157,11 +179,12 @@ def improve(forest: Forest, first: int, end: int, radius: int) -> int:
             continue
         # The newest edges go first, since a good early cost cuts the other counts short.
         least, best = 1 << 60, 0
-        for edge in range(port - 1, 3 * taxa - 1, -1):
-            if links[edge] < edge:
-                cost = joining_cost(views, tip, view_of(edge, taxa), view_of(links[edge], taxa), least, lanes)
-                if cost < least:
-                    least, best = cost, edge
+        for node in range(port - 3, 3 * taxa - 1, -3):
+            if not _too_far(views, tip, node - 2 * taxa, least, lanes):
+                for edge in range(node + 2, node - 1, -1):
+                    cost = joining_cost(views, tip, view_of(edge, taxa), view_of(links[edge], taxa), least, lanes)
+                    if cost < least:
+                        least, best = cost, edge
         links[port], links[3 * tip] = 3 * tip, port
         graft(forest, port, best)
     return saved
