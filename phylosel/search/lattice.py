@@ -18,7 +18,7 @@ from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.models.model import Model
 from phylosel.models.schemes import GTR, ONE_RATE
 from phylosel.search.contenders import FINE_TOLERANCE, contenders, twins
-from phylosel.search.modes import SAME_LNL, Modes, capped, descend, explore, restart, shifted
+from phylosel.search.modes import SAME_LNL, Modes, capped, descend, explore, rearrange, restart, shifted
 from phylosel.search.starts import simpler_rates
 from phylosel.search.workers import Pending, Workers
 
@@ -40,8 +40,7 @@ class Search:
         """Add the models' optima to `optima`, calling `fitted` with each as it arrives."""
         steps, wanted = [step for step in _plan(tuple(models)) if step.model not in self._modes], set(models)
         for step in steps:
-            needs = {model: self._modes[model] for model in (*step.similar, *(step.simpler or ()), *step.guides)}
-            self._modes[step.model] = self._workers.submit(_take, step, needs, after=list(needs.values()))
+            self._modes[step.model] = self._submit(step)
         for step in steps:
             modes = self._modes[step.model].result()
             if step.model in wanted:
@@ -58,6 +57,16 @@ class Search:
         for pending in [workers.submit(Fitter.maximise, *climb, FINE_TOLERANCE) for climb in climbs]:
             optima[pending.result().model] = pending.result()
         optima |= {model: replace(optima[twin], model=model) for model, twin in same.items()}
+
+    def _submit(self, step: _Step) -> Pending[Modes]:
+        # Only a model's swaps wait for a simpler one that is not nested in it, which shortens the chain of hubs.
+        starts = [model for model in step.simpler or () if model.nested_in(step.model)]
+        needs = {model: self._modes[model] for model in (*step.similar, *starts, *step.guides)}
+        found = self._workers.submit(_take, step, starts, needs, after=list(needs.values()))
+        if step.simpler is None:
+            return found
+        relatives = [self._modes[model] for model in (*step.similar, *step.simpler)]
+        return self._workers.submit(_swap, found, relatives, after=[found, *relatives])
 
     def _mend_nesting(self) -> None:
         """Restart each model that lies below one nested in it from that one's estimates, until none does."""
@@ -79,7 +88,7 @@ class Search:
                 self.optima[optimum.model] = max(self.optima[optimum.model], optimum, key=lambda found: found.lnl)
 
 
-def _take(fitter: Fitter, step: _Step, needs: dict[Model, Pending[Modes]]) -> Modes:
+def _take(fitter: Fitter, step: _Step, starts: list[Model], needs: dict[Model, Pending[Modes]]) -> Modes:
     known = {model: pending.result() for model, pending in needs.items()}
     # Of the models that contain another, the one that fits worst is nearest to it.
     closest = min((known[model] for model in step.similar), key=lambda modes: modes[0].optimum.lnl, default=[])
@@ -87,7 +96,11 @@ def _take(fitter: Fitter, step: _Step, needs: dict[Model, Pending[Modes]]) -> Mo
         closest = shifted(fitter.coordinates, closest, *(known[model] for model in step.guides))
     if step.simpler is None:
         return descend(fitter, step.model, closest)
-    return explore(fitter, step.model, closest, [known[model][0] for model in step.simpler])
+    return explore(fitter, step.model, closest, [known[model][0] for model in starts])
+
+
+def _swap(fitter: Fitter, found: Pending[Modes], relatives: list[Pending[Modes]]) -> Modes:
+    return rearrange(fitter, found.result(), [relative.result()[0] for relative in relatives])
 
 
 @lru_cache(maxsize=16)
@@ -144,14 +157,14 @@ def _groups(models: tuple[Model, ...]) -> list[list[Model]]:
 
 
 def _spokes(groups: list[list[Model]]) -> list[tuple[Model, list[Model]]]:
-    """Every model but the hubs, with those just above it. The upper and the slower come first."""
+    """Every model but the hubs, with those just above it. The slower come first, so that quick ones fill the end."""
     spokes = []
     for members in groups:
         for i, model in enumerate(members[1:], 1):
             above = [other for other in members[:i] if model.nested_in(other)] or members[:1]
             parents = [other for other in above if other.free_parameters == above[-1].free_parameters]
             depth = members[0].free_parameters - model.free_parameters
-            spokes.append(((depth, -model.rates.categories), model, parents))
+            spokes.append(((-model.rates.categories, depth), model, parents))
     return [(model, parents) for _, model, parents in sorted(spokes, key=lambda spoke: spoke[0])]
 
 

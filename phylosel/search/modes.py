@@ -47,9 +47,14 @@ def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -
     if rates.kind == "G":
         modes += _at_other_scales(fitter, modes, [SHORTER] if similar else [SHORTER, LONGER])
         modes += _along_ridge(fitter, _distinct(coordinates, modes), widely=True)
-    swaps = [swap for mode in (*similar[:1], *simpler) for swap in mode.swaps]
-    if rates.categories == 1:
-        swaps += find_swaps(fitter, _best(modes).optimum, _best(modes).curvature)
+    return _distinct(coordinates, modes)
+
+
+def rearrange(fitter: Fitter, modes: Modes, relatives: list[Mode]) -> Modes:
+    """Try the other placements of changes that the relatives know, and look for new ones if the model is cheap."""
+    swaps = [swap for mode in relatives for swap in mode.swaps]
+    if modes[0].optimum.model.rates.categories == 1:
+        swaps += find_swaps(fitter, modes[0].optimum, modes[0].curvature)
     return _settle(fitter, modes, swaps, POSSIBLE)
 
 
