@@ -167,7 +167,9 @@ def _as_words(builder: Any, vector: Any) -> Any:
 
 
 def _bitwise(name: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.bitcast(getattr(builder, name)(_as_words(builder, a), _as_words(builder, b)), a.type)
+    return lambda builder, a, b: builder.bitcast(
+        getattr(builder, name)(_as_words(builder, a), _as_words(builder, b)), a.type
+    )
 
 
 def _lesser(builder: Any, a: Any, b: Any) -> Any:
@@ -270,4 +272,6 @@ def power_of_two(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @_operation(lambda vector: types.int64)
 def count_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     words = _as_words(builder, args[0])
-    return reduce(builder.add, (builder.ctpop(builder.extract_element(words, _INDEX(i))) for i in range(words.type.count)))
+    return reduce(
+        builder.add, (builder.ctpop(builder.extract_element(words, _INDEX(i))) for i in range(words.type.count))
+    )

@@ -28,17 +28,20 @@ class Patterns:
     def shared_states(self) -> NDArray[np.uint32]:
         """Per pattern, a bit for each state that every taxon allows: the ways in which it could be constant."""
         masks = (self.alphabet.allowed @ (1 << np.arange(self.alphabet.size))).astype(np.uint32)
-        shared = masks[self.codes[0]]
-        for row in self.codes[1:]:
-            shared &= masks.take(row)
+        shared, cells = masks[self.codes[0]], self.codes.tobytes()
+        for code, mask in enumerate(masks):
+            if code in cells:
+                shared[(self.codes == code).any(axis=0)] &= mask
         return shared
 
     @cached_property
     def frequencies(self) -> NDArray[np.float64]:
         """Counted state frequencies. An ambiguous symbol is shared among its states; absent states get a floor."""
         allowed = self.alphabet.allowed
-        counts = np.sum([np.bincount(row, self.weights, len(allowed)) for row in self.codes], axis=0)
-        counts[self.alphabet.missing] = 0
+        cells, counter, counts = self.codes.tobytes(), np.min_scalar_type(len(self.codes)), np.zeros(len(allowed))
+        for code in range(len(allowed)):
+            if code != self.alphabet.missing and code in cells:
+                counts[code] = ((self.codes == code).sum(axis=0, dtype=counter) * self.weights).sum()
         frequencies = np.ones(self.alphabet.size)
         for _ in range(_SHARING_ROUNDS):
             shares = frequencies * ((counts / (allowed @ frequencies)) @ allowed)

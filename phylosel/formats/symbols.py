@@ -17,6 +17,7 @@ _AMINO_ACIDS_ONLY = "EFILPQ"  # a third of a typical protein, and no IUPAC nucle
 _MARKS = {"*": "a stop codon or a deletion", "!": "a frameshift"}
 _GAP_LIKE = "~.*!"
 _ESCAPED_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
+_COMMON = b"ACGT-"
 _CHUNK = 1 << 20
 
 
@@ -124,8 +125,13 @@ def _cells(rows: Sequence[Row], dots: str) -> bytes:
 
 
 def _count(cells: bytes) -> NDArray[np.intp]:
-    flat = np.frombuffer(cells, np.uint8)  # in chunks, because bincount widens its input eightfold
-    return np.sum([np.bincount(flat[at : at + _CHUNK], minlength=128) for at in range(0, len(flat), _CHUNK)], axis=0)
+    """How often each byte occurs. bincount is slow and widens its input eightfold, so it gets what is rare, in chunks."""
+    counts = np.zeros(128, np.intp)
+    for at in range(0, len(cells), _CHUNK):
+        chunk = cells[at : at + _CHUNK]
+        counts += np.bincount(np.frombuffer(chunk.translate(None, _COMMON), np.uint8), minlength=128)
+        counts[list(_COMMON)] += [np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte) for byte in _COMMON]
+    return counts
 
 
 def _share(counts: NDArray[np.intp], letters: str) -> float:

@@ -53,7 +53,7 @@ def read_bytes(path: FilePath) -> bytes:
 def decode(data: bytes) -> str:
     """Unpacked text with "\\n" line ends. Bytes that are not UTF-8 become escapes, so distinct names stay distinct."""
     text, _ = webencodings.decode(_unpack(data), "utf-8", errors="backslashreplace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 def _unpack(data: bytes) -> bytes:

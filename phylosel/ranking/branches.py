@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from struct import Struct
 
 import numpy as np
 
@@ -17,8 +18,8 @@ class SharedTopology:
 
     def __init__(self, fits: Sequence[Fit], tree: Tree, names: Sequence[str]) -> None:
         self._tree, self._names = tree, names
-        values = chain.from_iterable([fit.branch_lengths for fit in fits])
-        self.lengths = np.fromiter(values, float).reshape(len(fits), tree.branches)
+        pack = Struct(f"{tree.branches}d").pack  # several times as fast as numpy reads a tuple
+        self.lengths = np.frombuffer(b"".join([pack(*fit.branch_lengths) for fit in fits])).reshape(-1, tree.branches)
 
     def newick(self, fit: Fit) -> str:
         return write_newick(self._tree.with_lengths(fit.branch_lengths), self._names)

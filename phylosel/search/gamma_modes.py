@@ -9,7 +9,7 @@ import numpy as np
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import Fitter, Optimum
-from phylosel.fitting.objective_kernel import PINV, SHAPE
+from phylosel.fitting.objective_kernel import PINV, SCALE, SHAPE
 from phylosel.likelihood.pruning_kernel import Floats
 
 # The shape coordinate at which the ridge is sampled; with four categories, alpha 14, 1.6, 0.7, 0.36, 0.2 and 0.11.
@@ -19,6 +19,7 @@ _HOPELESS = 40.0  # at a first look, which can be far too low
 _SATURATED = 1.3  # substitutions per site on the long branches, in the fastest category
 SHORTER, LONGER = 1 / 3.5, 3.5
 _SAME_SCALE = 1.7
+_ROOT_OF_LONGEST = math.sqrt(2)  # a point holds about the square root of each length
 
 
 def ridge_tops(fitter: Fitter, optima: list[Optimum], curvature: Curvature, widely: bool) -> Iterator[Floats]:
@@ -76,5 +77,6 @@ def is_new_scale(coordinates: Coordinates, optimum: Optimum, others: list[Optimu
 
 def scale_ratio(coordinates: Coordinates, optimum: Optimum, other: Optimum) -> float:
     """By the typical branch, since one saturated branch can be any length."""
-    own, theirs = (np.sqrt(np.minimum(coordinates.lengths(found.point), 2)).sum() for found in (optimum, other))
-    return float(own / theirs) ** 2
+    b = coordinates.branches
+    own, theirs = (float(np.minimum(found.point[:b], _ROOT_OF_LONGEST).sum()) for found in (optimum, other))
+    return (own / theirs) ** 2 * math.exp(optimum.point[b + SCALE] - other.point[b + SCALE])

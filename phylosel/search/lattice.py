@@ -93,7 +93,7 @@ def _take(fitter: Fitter, step: _Step, starts: list[Model], needs: dict[Model, P
     # Of the models that contain another, the one that fits worst is nearest to it.
     closest = min((known[model] for model in step.similar), key=lambda modes: modes[0].optimum.lnl, default=[])
     if step.guides:
-        closest = shifted(fitter.coordinates, closest, *(known[model] for model in step.guides))
+        closest = shifted(closest, *(known[model] for model in step.guides))
     if step.simpler is None:
         return descend(fitter, step.model, closest)
     return explore(fitter, step.model, closest, [known[model][0] for model in starts])

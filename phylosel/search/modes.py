@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import TOLERANCE, Fitter, Optimum
@@ -72,15 +70,12 @@ def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
     return _settle(fitter, modes, similar[0].swaps, CLOSE)
 
 
-def shifted(coordinates: Coordinates, modes: Modes, before: Modes, after: Modes) -> Modes:
+def shifted(modes: Modes, before: Modes, after: Modes) -> Modes:
     """`modes`, moved as the optimum of their sibling without +I moved from one matrix or scheme to another."""
-    old, new, b = before[0].optimum, after[0].optimum, coordinates.branches
     if len(before) > 1 or len(after) > 1:
         return modes
-    ratio = np.divide(new.point[:b], old.point[:b], out=np.ones(b), where=old.point[:b] > 0)
-    shift = (new.point - old.point)[b:]
-    points = [np.concatenate([mode.optimum.point[:b] * ratio, mode.optimum.point[b:] + shift]) for mode in modes]
-    return [replace(m, optimum=replace(m.optimum, point=point)) for m, point in zip(modes, points, strict=True)]
+    shift = after[0].optimum.point - before[0].optimum.point
+    return [Mode(replace(m.optimum, point=m.optimum.point + shift), m.curvature, m.swaps) for m in modes]
 
 
 def restart(fitter: Fitter, model: Model, nested: Optimum) -> Mode:

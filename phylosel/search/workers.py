@@ -17,7 +17,8 @@ class Pending(Generic[Result]):
     def __init__(self, workers: "Workers", number: int, task: Callable[[Fitter], Result]) -> None:
         self._workers, self._task, self.number = workers, task, number
         self._error: Exception | None = None
-        self.done, self.awaited, self.followers = False, 0, list[Pending[Any]]()
+        self.done, self.awaited = False, 0
+        self.followers: list[Pending[Any]] = []
 
     def run(self, fitter: Callable[[], Fitter]) -> None:
         try:
@@ -43,7 +44,12 @@ class Workers:
 
     def __init__(self, coordinates: Coordinates, categories: int, threads: int) -> None:
         self.coordinates, self._categories = coordinates, categories
-        self._closed, self._change, self._local, self._numbers = False, threading.Condition(), threading.local(), count()
+        self._closed, self._change, self._local, self._numbers = (
+            False,
+            threading.Condition(),
+            threading.local(),
+            count(),
+        )
         self._ready: list[tuple[int, Pending[Any]]] = []
         help_out = partial(self.work, until=lambda: self._closed)
         self._helpers = [threading.Thread(target=help_out, name="phylosel") for _ in range(threads - 1)]
@@ -59,6 +65,7 @@ class Workers:
             self._change.notify_all()
         for helper in self._helpers:
             helper.join()
+        del self._local  # a Fitter refers back to this object, and its arrays should not wait for the collector
 
     def submit(self, task: Callable[..., Result], *args: Any, after: Sequence[Pending[Any]] = ()) -> Pending[Result]:
         """Run `task(fitter, *args)` with the thread's own Fitter, once the tasks in `after` are done."""

@@ -83,7 +83,9 @@ def _too_far(views: Words, own: int, first: int, limit: int, lanes: tuple[int, .
     for chunk in range(views.shape[1]):
         meet = filled(0.0, _VECTOR)
         for i in range(n):
-            meet = meet | (load(x, chunk * n + i, _VECTOR) | load(y, chunk * n + i, _VECTOR) | load(z, chunk * n + i, _VECTOR)) & load(w, chunk * n + i, _VECTOR)
+            meet = meet | (
+                load(x, chunk * n + i, _VECTOR) | load(y, chunk * n + i, _VECTOR) | load(z, chunk * n + i, _VECTOR)
+            ) & load(w, chunk * n + i, _VECTOR)
         limit -= _SITES - count_bits(meet)
         if limit <= 0:
             return True
