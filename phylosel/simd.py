@@ -223,7 +223,7 @@ def _weigh_rows(builder: Any, vector: Any, matrix: Any, width: int) -> Any:
 @_operation(lambda vector, matrix: vector)
 def weigh_rows(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """vector @ matrix, in the form that is fastest for a vector just loaded: memory can fill a register with a lane."""
-    return _weigh_rows(builder, *args, signature.return_type.width)
+    return _weigh_rows(builder, args[0], args[1], signature.return_type.width)
 
 
 @lower_builtin(operator.matmul, Vector, Matrix)

@@ -98,13 +98,13 @@ def _descend(neighbours: Neighbours, root: int) -> tuple[list[int], dict[int, in
 def _centres(neighbours: Neighbours) -> list[int]:
     """The one or two inner nodes whose largest subtree has the fewest tips."""
     order, parent = _descend(neighbours, next(node for node, around in neighbours.items() if len(around) > 1))
-    size = {node: int(len(neighbours[node]) == 1) for node in order}
-    largest = dict.fromkeys(order, 0)
+    size = dict.fromkeys(order, 0)
     for node in order[:0:-1]:
+        size[node] = size[node] or 1
         size[parent[node]] += size[node]
-        largest[parent[node]] = max(largest[parent[node]], size[node])
     tips = size[order[0]]
-    return [node for node in order if 2 * max(largest[node], tips - size[node]) <= tips]
+    heavy = [node for node in order if 2 * size[node] >= tips]  # a path down from the first node
+    return [parent[heavy[-1]], heavy[-1]] if 2 * size[heavy[-1]] == tips else heavy[-1:]
 
 
 def _lay_out(neighbours: Neighbours, root: int, ranks: Sequence[int] | NDArray[np.intp]) -> tuple[int, Tree]:
@@ -113,9 +113,12 @@ def _lay_out(neighbours: Neighbours, root: int, ranks: Sequence[int] | NDArray[n
     children: dict[int, list[int]] = {node: [] for node in (*order, -1)}
     key: dict[int, tuple[int, int]] = {}
     for node in reversed(order):
-        children[node].sort(key=key.__getitem__)
-        keys = tuple(key[child] for child in children[node])
-        key[node] = (sum(size for size, _ in keys), hash(keys)) if keys else (-1, hash((int(ranks[node]),)))
+        if children[node]:
+            children[node].sort(key=key.__getitem__)
+            keys = tuple(map(key.__getitem__, children[node]))
+            key[node] = sum([size for size, _ in keys]), hash(keys)
+        else:
+            key[node] = -1, hash((int(ranks[node]),))
         children[parent[node]].append(node)
     postorder, stack = [], [root]
     while stack:

@@ -189,16 +189,15 @@ def write_newick(tree: Tree, names: Sequence[str], labels: Sequence[str | None] 
 
     `labels` has an entry per branch, which is written at the inner node below that branch.
     """
-    parents, taxa, lengths = tree.parents.tolist(), tree.taxa.tolist(), [*tree.lengths.tolist(), math.nan]
-    first_tip: dict[int, int] = {}  # a node's parenthesis opens before its leftmost tip
-    parts: list[str] = []
-    opens = [0] * len(parents)
-    for node, (parent, taxon, length) in enumerate(zip(parents, taxa, lengths, strict=True)):
-        if taxon >= 0:
-            text = quote(names[taxon])
-        else:
-            opens[first_tip[node]] += 1
-            text = ")" + quote(labels[node] or "" if labels is not None and parent >= 0 else "")
-        first_tip.setdefault(parent, first_tip.get(node, node))
-        parts.append(text + ("" if math.isnan(length) else f":{length!r}") + ("," if parent > node + 1 else ""))
-    return "".join("(" * count + part for count, part in zip(opens, parts, strict=True)) + ";"
+    parents, taxa, depths = tree.parents.tolist(), tree.taxa.tolist(), [0] * len(tree.parents)
+    for node in reversed(range(tree.branches)):
+        depths[node] = depths[parents[node]] + 1
+    closings = [")"] * tree.branches if labels is None else [")" + quote(label or "") for label in labels]
+    # A tip follows a sibling of itself or of an ancestor, so it opens a parenthesis for each level that it is deeper.
+    parts = [
+        (closings[node] if taxa[node] < 0 else "(" * (depths[node] - depths[node - 1]) + quote(names[taxa[node]]))
+        + ("" if math.isnan(length) else f":{length!r}")
+        + ("," if parents[node] > node + 1 else "")
+        for node, length in enumerate(tree.lengths.tolist())
+    ]
+    return "".join(parts) + (");" if parts else quote(names[taxa[0]]) + ";")

@@ -125,7 +125,7 @@ def _cells(rows: Sequence[Row], dots: str) -> bytes:
 
 
 def _count(cells: bytes) -> NDArray[np.intp]:
-    """How often each byte occurs. bincount is slow and widens its input eightfold, so it gets what is rare, in chunks."""
+    """Of each byte. bincount is slow and widens its input eightfold, so it gets only what is rare, in chunks."""
     counts = np.zeros(128, np.intp)
     for at in range(0, len(cells), _CHUNK):
         chunk = cells[at : at + _CHUNK]
