@@ -17,11 +17,12 @@ from phylosel.likelihood.pruning_kernel import Floats
 # The entries of `Climb.status`
 VALUE, STEP, PAIRS, EVALUATIONS, FAILURES, TOLERANCE, LAST_GAIN, TRIAL_VALUE = range(8)
 RIVAL, RIVAL_SHARE = 8, 9  # the tolerance is at least this share of what VALUE lacks to the rival's
-GUESSED = 10  # whether SPREAD is a guess, for the climb to rescale
-STATUS_SIZE = 11
+ROUGH = 10  # whether the climb should rescale SPREAD
+LEAST_SPREAD = 11  # of a coordinate with an anchor
+STATUS_SIZE = 12
 # The rows of `Climb.vectors`
-POINT, GRADIENT, TRIAL, TRIAL_GRADIENT, LOWER, UPPER, REACH, SPREAD, _DIRECTION, _FREE, _DIAGONAL = range(11)
-VECTORS = 11
+POINT, GRADIENT, TRIAL, TRIAL_GRADIENT, LOWER, UPPER, REACH, SPREAD, ANCHOR, _DIRECTION, _FREE, _DIAGONAL = range(12)
+VECTORS = 12
 
 _MAX_EVALUATIONS = 20_000
 _MAX_BLOCKERS = 8  # bounds that one step takes into account; the rest only clip it
@@ -30,6 +31,7 @@ _MAX_BLOCKERS = 8  # bounds that one step takes into account; the rest only clip
 class Climb(NamedTuple):
     status: Floats
     # SPREAD is the diagonal of H before any pair. REACH limits one step; 0 means a limit relative to the value.
+    # Where ANCHOR is not 0, SPREAD was measured there and varies with the value.
     vectors: Floats
     leaders: NDArray[np.intp]  # the coordinate that each is tied to, or itself; a leader holds its class's gradient
     pairs: Floats  # [pair, 2, coordinate]: a step, and the fall in gradient along it
@@ -159,9 +161,17 @@ def _remember(climb: Climb) -> None:
     if product > 1e-13 and stiffness < 1e4 * product:
         weights[count, 0], weights[count, 1] = 1.0 / product, 1.0
         count += 1
-        if status[GUESSED]:
+        if status[ROUGH]:
             _rescale(v, step, fall)
     status[PAIRS] = count
+
+
+@subroutine
+def _spread_at(x: float, spread: float, anchor: float, least: float) -> float:
+    """A change that may lie elsewhere holds a branch loosely, but the more firmly the longer the branch grows."""
+    if not anchor or spread <= least:
+        return spread
+    return least + (spread - least) * min((anchor * anchor + 1.2 * least) / (x * x + 1.2 * least), 3.0)
 
 
 @subroutine
@@ -172,7 +182,7 @@ def _aim(climb: Climb) -> bool:
     for i in range(len(leaders)):
         x, g = v[POINT, i], v[GRADIENT, leaders[i]]
         v[_FREE, i] = (x > v[LOWER, i] or g > 0.0) and (x < v[UPPER, i] or g < 0.0) and v[LOWER, i] < v[UPPER, i]
-        v[_DIAGONAL, i] = v[_FREE, i] * v[SPREAD, i]
+        v[_DIAGONAL, i] = v[_FREE, i] * _spread_at(x, v[SPREAD, i], v[ANCHOR, i], status[LEAST_SPREAD])
         direction[i] = v[_FREE, i] * v[GRADIENT, i]
         plain_gain += 0.5 * direction[i] * (_within_reach(v, i, v[SPREAD, i] * direction[i]) - x)
     _apply_inverse_hessian(pairs, weights, count, v[_DIAGONAL], direction)

@@ -12,6 +12,7 @@ from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model
 
 _PROBE = 1e-3  # of a standard error
+_FEW_CHANGES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,8 @@ class Curvature:
     spread: Floats
     pairs: Floats
     pair_weights: Floats
+    anchor: Floats | float = 0.0  # the coordinates of the branches with few changes, where the spread was measured
+    rough: bool = False  # the branches' spread may be off by a common factor
 
 
 def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Curvature:
@@ -40,7 +43,7 @@ def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Cu
     parameters[PINV] = rates.invariant * 2 / min(sites, changes)
     parameters[SHAPE] = (rates.kind == "G") * 0.3 / min(sites, changes)
     parameters[FREE:] = 4 * rates.categories / min(sites, changes)
-    return Curvature(spread, np.empty((0, 2, len(point))), np.empty((0, 3)))
+    return Curvature(spread, np.empty((0, 2, len(point))), np.empty((0, 3)), rough=True)
 
 
 def measure_curvature(
@@ -81,4 +84,5 @@ def measure_curvature(
     concave = values > 1e-3
     weights = np.ones((np.count_nonzero(concave), 3))
     weights[:, 0] = 1 / values[concave]
-    return Curvature(spread / stiffness, np.einsum("pq,pki->qki", vectors[:, concave], probed), weights)
+    anchor = point * ((index < b) & (point * point < 4 * _FEW_CHANGES * spread))
+    return Curvature(spread / stiffness, np.einsum("pq,pki->qki", vectors[:, concave], probed), weights, anchor)

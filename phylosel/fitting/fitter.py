@@ -103,7 +103,8 @@ class Fitter:
     def learnt_curvature(self) -> Curvature:
         """The curvature as the last `maximise` left it."""
         climb, count = self._climb, int(self._climb.status[ck.PAIRS])
-        return Curvature(climb.vectors[ck.SPREAD].copy(), climb.pairs[:count].copy(), climb.pair_weights[:count].copy())
+        spread, anchor = climb.vectors[ck.SPREAD : ck.ANCHOR + 1].copy()
+        return Curvature(spread, climb.pairs[:count].copy(), climb.pair_weights[:count].copy(), anchor)
 
     def evaluate(self, model: Model, point: Floats, site_lnl: Floats | None = None) -> tuple[float, Floats]:
         """lnL and its gradient by every coordinate, ties aside. `site_lnl` receives each pattern's lnL."""
@@ -127,7 +128,7 @@ class Fitter:
         vectors[ck.POINT], vectors[ck.SPREAD], count = start, curvature.spread, len(curvature.pairs)
         pairs[:count], weights[:count] = curvature.pairs, curvature.pair_weights
         status[ck.PAIRS], status[ck.TOLERANCE], status[ck.EVALUATIONS] = count, tolerance * self.slack, 0
-        status[ck.GUESSED] = not count
+        vectors[ck.ANCHOR], status[ck.ROUGH] = curvature.anchor, curvature.rough
         per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
         done, spent = False, 0
         while not done and spent < limit:
@@ -183,6 +184,7 @@ class Fitter:
         vectors[ck.REACH, coordinates.branches + PINV : coordinates.branches + FREE] = 0.5, 0.25
         pairs, weights = np.empty((_MAX_PAIRS, 2, size)), np.empty((_MAX_PAIRS, 3))
         climb = ck.Climb(np.zeros(ck.STATUS_SIZE), vectors, np.arange(size), pairs, weights)
+        climb.status[ck.LEAST_SPREAD] = 1 / (4 * coordinates.sites)
         if not self._prepared:
             self._kernel = specialised(ascend, objective, climb, 0)
         return objective, climb

@@ -33,7 +33,8 @@ Modes = list[Mode]  # the best first
 def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -> Modes:
     """Search widely: from the modes of a `similar` model, and around the optima of `simpler` rate models."""
     coordinates, rates = fitter.coordinates, model.rates
-    modes = [_climb(fitter, model, mode.optimum.point, mode.curvature) for mode in similar]
+    rough = model.scheme == ONE_RATE  # it sees less saturation than its relative, and so holds branches more firmly
+    modes = [_climb(fitter, model, mode.optimum.point, replace(mode.curvature, rough=rough)) for mode in similar]
     starts = (start for mode in simpler for start in exploring_starts(coordinates, mode.optimum, rates))
     if not modes:
         modes.append(_climb(fitter, model, next(starts) if simpler else plain_start(coordinates, model), None))
