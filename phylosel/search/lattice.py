@@ -27,7 +27,7 @@ class _Step(NamedTuple):
     model: Model
     similar: list[Model]  # with the same rate model: it starts from the closest of them
     simpler: list[Model] | None  # itself with simpler rates, if it is to be explored
-    guides: tuple[Model, ...] = ()  # its one similar model and itself, both without +I
+    guides: tuple[Model, ...] = ()  # each similar model and then itself, all without +I
 
 
 class Search:
@@ -91,9 +91,10 @@ class Search:
 def _take(fitter: Fitter, step: _Step, starts: list[Model], needs: dict[Model, Pending[Modes]]) -> Modes:
     known = {model: pending.result() for model, pending in needs.items()}
     # Of the models that contain another, the one that fits worst is nearest to it.
-    closest = min((known[model] for model in step.similar), key=lambda modes: modes[0].optimum.lnl, default=[])
+    nearest = min(range(len(step.similar)), key=lambda i: known[step.similar[i]][0].optimum.lnl, default=0)
+    closest = known[step.similar[nearest]] if step.similar else []
     if step.guides:
-        closest = shifted(closest, *(known[model] for model in step.guides))
+        closest = shifted(closest, known[step.guides[nearest]], known[step.guides[-1]])
     if step.simpler is None:
         return descend(fitter, step.model, closest)
     return explore(fitter, step.model, closest, [known[model][0] for model in starts])
@@ -112,9 +113,9 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
 
     def guides(model: Model, similar: list[Model]) -> tuple[Model, ...]:
         """The optimum moves from one matrix or scheme to another much as it does without +I."""
-        pair = tuple(replace(each, rates=replace(model.rates, invariant=False)) for each in (*similar[:1], model))
-        guided = similar and model.rates.invariant and model.rates.kind != "R" and set(pair) <= steps.keys()
-        return pair if guided else ()
+        siblings = tuple(replace(each, rates=replace(model.rates, invariant=False)) for each in (*similar, model))
+        guided = similar and model.rates.invariant and model.rates.kind != "R" and set(siblings) <= steps.keys()
+        return siblings if guided else ()
 
     def add_explored(model: Model, guide: Model) -> None:
         """It starts from the counterpart of `guide`, and that from the counterpart of the first hub."""
@@ -162,7 +163,12 @@ def _spokes(groups: list[list[Model]]) -> list[tuple[Model, list[Model]]]:
     for members in groups:
         for i, model in enumerate(members[1:], 1):
             above = [other for other in members[:i] if model.nested_in(other)] or members[:1]
-            parents = [other for other in above if other.free_parameters == above[-1].free_parameters]
+            parents: list[Model] = []
+            for other in reversed(above):  # a set of schemes can skip a step, as from TVM to TPM1uf
+                if other.free_parameters > above[-1].free_parameters + 1:
+                    break
+                if not any(parent.nested_in(other) for parent in parents):
+                    parents.append(other)
             depth = members[0].free_parameters - model.free_parameters
             spokes.append(((-model.rates.categories, depth), model, parents))
     return [(model, parents) for _, model, parents in sorted(spokes, key=lambda spoke: spoke[0])]
