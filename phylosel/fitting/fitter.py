@@ -43,7 +43,7 @@ class Fitter:
         table = coordinates.table
         self._evaluations_per_call = _WORK_PER_CALL / (3 * table.size * table.patterns.alphabet.size**2)
         # What is left to gain is a sum over the branches, so on a huge tree each is as exact with more left in all.
-        self.slack = min(max(1, table.branches / 3000), 6)
+        self.slack = min(max(1, table.branches / 2000), 10)
 
     def on(self, coordinates: Coordinates) -> "Fitter":
         """A fitter for other data that answers to the same `check`."""

@@ -26,8 +26,9 @@ from phylosel.search.workers import Pending, Workers
 class _Step(NamedTuple):
     model: Model
     similar: list[Model]  # with the same rate model: it starts from the closest of them
-    simpler: list[Model] | None  # itself with simpler rates, if it is to be explored
-    guides: tuple[Model, ...] = ()  # each similar model and then itself, all without +I
+    guides: list[Model]  # each similar model and then itself, all without +I
+    simpler: list[Model] | None = None  # itself with nested rate models, if it is to be explored
+    donors: Sequence[Model] = ()  # whose swaps an explored model tries
 
 
 class Search:
@@ -59,14 +60,13 @@ class Search:
         optima |= {model: replace(optima[twin], model=model) for model, twin in same.items()}
 
     def _submit(self, step: _Step) -> Pending[Modes]:
-        # Only a model's swaps wait for a simpler one that is not nested in it, which shortens the chain of hubs.
-        starts = [model for model in step.simpler or () if model.nested_in(step.model)]
-        needs = {model: self._modes[model] for model in (*step.similar, *starts, *step.guides)}
-        found = self._workers.submit(_take, step, starts, needs, after=list(needs.values()))
+        """Swaps are a task of their own, so that the climbs before them need not wait for the donors."""
+        needs = {model: self._modes[model] for model in (*step.similar, *step.guides, *(step.simpler or ()))}
+        found = self._workers.submit(_take, step, needs, after=list(needs.values()))
         if step.simpler is None:
             return found
-        relatives = [self._modes[model] for model in (*step.similar, *step.simpler)]
-        return self._workers.submit(_swap, found, relatives, after=[found, *relatives])
+        donors = [self._modes[model] for model in step.donors]
+        return self._workers.submit(_swap, found, donors, after=[found, *donors])
 
     def _mend_nesting(self) -> None:
         """Restart each model that lies below one nested in it from that one's estimates, until none does."""
@@ -88,7 +88,7 @@ class Search:
                 self.optima[optimum.model] = max(self.optima[optimum.model], optimum, key=lambda found: found.lnl)
 
 
-def _take(fitter: Fitter, step: _Step, starts: list[Model], needs: dict[Model, Pending[Modes]]) -> Modes:
+def _take(fitter: Fitter, step: _Step, needs: dict[Model, Pending[Modes]]) -> Modes:
     known = {model: pending.result() for model, pending in needs.items()}
     # Of the models that contain another, the one that fits worst is nearest to it.
     nearest = min(range(len(step.similar)), key=lambda i: known[step.similar[i]][0].optimum.lnl, default=0)
@@ -97,11 +97,11 @@ def _take(fitter: Fitter, step: _Step, starts: list[Model], needs: dict[Model, P
         closest = shifted(closest, known[step.guides[nearest]], known[step.guides[-1]])
     if step.simpler is None:
         return descend(fitter, step.model, closest)
-    return explore(fitter, step.model, closest, [known[model][0] for model in starts])
+    return explore(fitter, step.model, closest, [known[model][0] for model in step.simpler])
 
 
-def _swap(fitter: Fitter, found: Pending[Modes], relatives: list[Pending[Modes]]) -> Modes:
-    return rearrange(fitter, found.result(), [relative.result()[0] for relative in relatives])
+def _swap(fitter: Fitter, found: Pending[Modes], donors: list[Pending[Modes]]) -> Modes:
+    return rearrange(fitter, found.result(), [donor.result()[0] for donor in donors])
 
 
 @lru_cache(maxsize=16)
@@ -111,28 +111,27 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
     steps: dict[Model, _Step] = {}
     first = groups[0][0]
 
-    def guides(model: Model, similar: list[Model]) -> tuple[Model, ...]:
+    def guides(model: Model, similar: list[Model]) -> list[Model]:
         """The optimum moves from one matrix or scheme to another much as it does without +I."""
-        siblings = tuple(replace(each, rates=replace(model.rates, invariant=False)) for each in (*similar, model))
+        siblings = [replace(each, rates=replace(model.rates, invariant=False)) for each in (*similar, model)]
         guided = similar and model.rates.invariant and model.rates.kind != "R" and set(siblings) <= steps.keys()
-        return siblings if guided else ()
+        return siblings if guided else []
 
     def add_explored(model: Model, guide: Model) -> None:
         """It starts from the counterpart of `guide`, and that from the counterpart of the first hub."""
         if model not in steps:
             counterpart = replace(guide, rates=model.rates)
-            # JC and JC+I cost little more from scratch, and so give a second thread work from the start.
-            alone = counterpart == model or (model.scheme, model.frequency_mode, model.rates.kind) == (
-                ONE_RATE,
-                "equal",
-                "",
-            )
-            similar = [] if alone else [counterpart]
+            similar = [counterpart] if counterpart != model else []
             for relative in similar:
                 add_explored(relative, first if relative.scheme == first.scheme else relative)
             for relative in _simpler(model):
                 add_explored(relative, guide)
-            steps[model] = _Step(model, similar, _simpler(model), guides(model, similar))
+            donors = [*similar, *_simpler(model)]
+            if (model.scheme, model.frequency_mode, model.rates.kind) == (ONE_RATE, "equal", ""):
+                # JC and JC+I cost no more from scratch, and so give a second thread work from the start.
+                similar, donors = [], [*donors, *{replace(model, frequency_mode="ml")} & steps.keys()]
+            nested = [relative for relative in _simpler(model) if relative.nested_in(model)]
+            steps[model] = _Step(model, similar, guides(model, similar), nested, donors)
 
     # The richest hub first, since the longest chain of fits leads through it.
     for hub, *_ in sorted(groups, key=lambda members: -members[0].rates.free_parameters):
@@ -142,7 +141,7 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
         for model in (model for model in others if model.scheme == ONE_RATE):
             add_explored(model, hub)
     for model, parents in _spokes(groups):
-        steps.setdefault(model, _Step(model, parents, None, guides(model, parents)))
+        steps.setdefault(model, _Step(model, parents, guides(model, parents)))
     return list(steps.values())
 
 

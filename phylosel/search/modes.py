@@ -49,9 +49,9 @@ def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -
     return _distinct(coordinates, modes)
 
 
-def rearrange(fitter: Fitter, modes: Modes, relatives: list[Mode]) -> Modes:
-    """Try the other placements of changes that the relatives know, and look for new ones if the model is cheap."""
-    swaps = [swap for mode in relatives for swap in mode.swaps]
+def rearrange(fitter: Fitter, modes: Modes, donors: list[Mode]) -> Modes:
+    """Try the other placements of changes that the donors know, and look for new ones if the model is cheap."""
+    swaps = [swap for mode in donors for swap in mode.swaps]
     if modes[0].optimum.model.rates.categories == 1:
         swaps += find_swaps(fitter, modes[0].optimum, modes[0].curvature)
     return _settle(fitter, modes, swaps, POSSIBLE)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import Fitter, Optimum
+from phylosel.fitting.objective_kernel import PINV
 from phylosel.likelihood.pruning_kernel import Floats
 
 _SHAKES, _FACTORS = 3, np.geomspace(0.1, 10, 256)
@@ -53,8 +54,11 @@ def find_swaps(fitter: Fitter, optimum: Optimum, curvature: Curvature) -> list[S
     short, generator = before < _SHORT, random.Random(optimum.model.name)
     draws = np.frombuffer(generator.randbytes(_SHAKES * len(before)), np.uint8).reshape(_SHAKES, -1)
     shaken = np.where(short, (before + 1) * _FACTORS[draws], before) / exposure
+    pinv = coordinates.branches + PINV  # it would chase the shaken tree's length, and come back only slowly
+    held = {pinv: optimum.point[pinv]} if optimum.model.rates.invariant else None
     for lengths in shaken if short.any() and not coordinates.frozen else ():
-        found = fitter.maximise(optimum.model, coordinates.with_lengths(optimum.point, lengths), curvature, _ROUGHLY)
+        start = coordinates.with_lengths(optimum.point, lengths)
+        found = fitter.maximise(optimum.model, start, curvature, _ROUGHLY, held)
         sides = np.array([before, _changes(coordinates, found.point)[0]])
         swaps += [Swap(cluster, sides[:, cluster]) for cluster in _clusters(coordinates, sides)]
     return swaps
