@@ -90,6 +90,15 @@ class _SubroutineLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         """Left to the kernel that it ends up in; otherwise each level of calls would optimise it again."""
 
+    def _finalize_final_module(self) -> None:
+        """Kernels link a copy of the IR, so no machine code is made here."""
+        self._finalized = True
+        self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
 
 class _KernelCompiler(Compiler):
     library_class: type[JITCodeLibrary] = _KernelLibrary

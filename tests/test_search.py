@@ -159,7 +159,7 @@ def test_one_model_alone_gets_the_same_optimum(selection):
 
 def test_decision_theory_is_not_left_to_the_tolerance(selection, monkeypatch):
     maximise = Fitter.maximise
-    monkeypatch.setattr(Fitter, "maximise", lambda *args, tolerance=0, held=None: maximise(*args[:4], 1e-10, held))
+    monkeypatch.setattr(Fitter, "maximise", lambda *args, held=None, **_: maximise(*args[:4], 1e-10, held))
     exact = phylosel.select(GENE, threads=1)
     ours, theirs = (next(fit for fit in each.models if fit.name == each.best.dt) for each in (selection, exact))
     assert ours.name == theirs.name
