@@ -12,7 +12,7 @@ from phylosel.errors import InputError
 
 _INTERPRETER_BYTES = 130e6  # Python with NumPy, numba and the compiled kernels
 _ROW_SHARE = 0.25  # of patterns times branches; real alignments need 2% to 25%
-_BLOCK_PATTERNS = 4096
+BLOCK_PATTERNS = 4096  # small enough for a block's messages to stay in cache, large enough to find repeats
 _THREAD_ADDRESSES = 72 << 20  # glibc reserves a stack and an arena per thread, which count towards `ulimit -v`
 
 _PROC = "/proc"
@@ -53,7 +53,7 @@ def memory_needed(taxa: int, sites: int, patterns: int, states: int, categories:
     """An estimate, in bytes, of a run's peak."""
     branches = 2 * taxa - 3
     data = 4 * taxa * sites + 40 * sites + 8 * _ROW_SHARE * branches * patterns
-    messages = _ROW_SHARE * branches * min(patterns, _BLOCK_PATTERNS) * (8 * states + 4)
+    messages = _ROW_SHARE * branches * min(patterns, BLOCK_PATTERNS) * (8 * states + 4)
     per_thread = categories * (messages + branches * 16 * states**2) + branches * 6000
     return int(_INTERPRETER_BYTES + data + threads * per_thread + models * branches * 70)
 

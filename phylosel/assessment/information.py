@@ -10,10 +10,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.assessment.study import estimates
 from phylosel.fitting.fitter import Fitter
 from phylosel.fitting.objective_kernel import FREE, FREQUENCIES, SCALE
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.results import Fit
 
 _POLISH = 1e-7  # the gain in lnL that may be left: a remaining slope would pass for curvature

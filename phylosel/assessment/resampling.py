@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.assessment.study import REFIT_TOLERANCE, Codes, Study, pattern_lnl
 from phylosel.findings import Wins
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import Fitter, Optimum
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.ranking import criteria
 from phylosel.ranking.decision import risks
 from phylosel.results import RankedFit

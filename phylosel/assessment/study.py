@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.data.alignment import Alignment
 from phylosel.data.ascertainment import variable_sites
 from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.fitter import Fitter, Optimum
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.rows import build_rows
 from phylosel.models.candidates import Candidates
 from phylosel.models.model import Model

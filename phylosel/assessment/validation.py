@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.assessment import meanings
 from phylosel.assessment.study import Study, pattern_lnl
 from phylosel.findings import CrossValidation, HeldOut
 from phylosel.fitting.fitter import Fitter
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model
 from phylosel.results import Fit
 

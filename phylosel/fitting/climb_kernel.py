@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.jit import kernel, subroutine
-from phylosel.likelihood.pruning_kernel import Floats
 
 # The entries of `Climb.status`
 VALUE, STEP, PAIRS, EVALUATIONS, FAILURES, TOLERANCE, LAST_GAIN, TRIAL_VALUE = range(8)

@@ -7,8 +7,8 @@ from functools import cache, cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.fitting.objective_kernel import EXCHANGE, FREE, FREQUENCIES, PINV, RATE_OFFSET, SCALE, SHAPE
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.rows import RowTable
 from phylosel.models.model import Model, Rates
 from phylosel.models.schemes import PAIRS

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.objective_kernel import EXCHANGE, FREE, FREQUENCIES, PINV, SCALE, SHAPE
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model
 
 _PROBE = 1e-3  # of a standard error

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.fitting import climb_kernel as ck
 from phylosel.fitting.coordinates import Coordinates, shape_decay
 from phylosel.fitting.curvature import Curvature, guess_curvature, measure_curvature
@@ -14,7 +15,6 @@ from phylosel.fitting.objective_kernel import FREE, PINV, Objective, ascend
 from phylosel.fitting.plateau import plateau_moves
 from phylosel.jit import specialised
 from phylosel.likelihood.markov_kernel import eigensystem
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import Workspace
 from phylosel.models.model import Model, Rates
 

@@ -12,11 +12,12 @@ The coordinates make lnL nearly quadratic, and keep a slope at each bound so tha
 import math
 from typing import NamedTuple
 
+from phylosel.arrays import Floats
 from phylosel.fitting.climb_kernel import EVALUATIONS, TRIAL, TRIAL_GRADIENT, TRIAL_VALUE, Climb, advance, begin
 from phylosel.jit import kernel, subroutine
 from phylosel.likelihood.gamma_kernel import gamma_rates
 from phylosel.likelihood.markov_kernel import Markov, decompose, differentiate_rates, differentiate_times, exponentiate
-from phylosel.likelihood.pruning_kernel import Floats, Rows, Sweep, sweep
+from phylosel.likelihood.pruning_kernel import Rows, Sweep, sweep
 from phylosel.simd import Lanes
 
 # Where the parameters lie, counted from the end of the branches. FREE holds k rates and then k weights.

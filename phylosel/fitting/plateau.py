@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.fitting.coordinates import EXCHANGE_BOUNDS, Coordinates
 from phylosel.fitting.objective_kernel import EXCHANGE, FREQUENCIES
-from phylosel.likelihood.pruning_kernel import Floats
 
 _TINY = 0.02  # of the largest rate
 _FEW = 25.0  # expected changes; more give a rate a clear curvature

@@ -2,8 +2,8 @@
 
 import math
 
+from phylosel.arrays import Floats
 from phylosel.jit import subroutine
-from phylosel.likelihood.pruning_kernel import Floats
 
 # A category slower than this changes no likelihood, but would keep the rescaling busy.
 _MIN_RATE = 1e-12

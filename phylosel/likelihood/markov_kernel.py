@@ -6,8 +6,8 @@ With Q = U diag(values) V, P = I + U diag(expm1(values t)) V, which keeps short 
 import math
 from typing import NamedTuple
 
+from phylosel.arrays import Floats
 from phylosel.jit import subroutine
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.simd import Lanes, filled, load, load_matrix, maximum, store, total, weigh_rows
 
 # The planes of `Markov.matrices`

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.jit import subroutine
 from phylosel.simd import (
     Lanes,
@@ -29,8 +30,6 @@ from phylosel.simd import (
     total,
     weigh_rows,
 )
-
-Floats = NDArray[np.float64]
 
 # Three messages above this still multiply to a normal double, with room for the smallest transition probability.
 _RESCALE_BELOW = 2.0**-256

@@ -14,8 +14,7 @@ from phylosel.data.patterns import Patterns
 from phylosel.data.tree import Tree
 from phylosel.likelihood.pruning_kernel import Rows
 from phylosel.likelihood.rows_kernel import BUCKETS, number_rows
-
-BLOCK_PATTERNS = 4096  # small enough for a block's messages to stay in cache, large enough to find repeats
+from phylosel.resources import BLOCK_PATTERNS
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.likelihood.markov_kernel import PLANES, Markov
-from phylosel.likelihood.pruning_kernel import Floats, Sweep
+from phylosel.likelihood.pruning_kernel import Sweep
 from phylosel.likelihood.rows import RowTable
 
 _CACHE_LINE = 64

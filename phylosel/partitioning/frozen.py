@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.objective_kernel import SCALE
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.rows import RowTable
 from phylosel.models.model import Model
 from phylosel.results import Fit

@@ -11,11 +11,11 @@ from functools import partial
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.fitting import climb_kernel as ck
 from phylosel.fitting.coordinates import LENGTH_BOUNDS
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import Fitter, Optimum
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.rows import RowTable
 from phylosel.partitioning.frozen import Frozen
 from phylosel.partitioning.subsets import Piece

@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from phylosel.likelihood.pruning_kernel import Floats
+from phylosel.arrays import Floats
 from phylosel.options import FEW_SUBSETS
 from phylosel.partition_results import Step
 from phylosel.partitioning.scoring import Scoring

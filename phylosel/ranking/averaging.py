@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.models.model import Model
 from phylosel.models.schemes import PAIRS
-from phylosel.ranking.criteria import Floats
 from phylosel.results import Average, Fit, states_of
 
 _KAPPA_SCHEME = "010010"

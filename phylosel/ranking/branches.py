@@ -7,9 +7,9 @@ from struct import Struct
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.data.tree import Tree, tree_from_edges
 from phylosel.formats.newick import parse_newick, write_newick
-from phylosel.ranking.criteria import Floats
 from phylosel.results import Fit
 
 

@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.results import BayesFactor, Ranking
-
-Floats = NDArray[np.float64]
 
 
 def aic(lnl: float, k: int) -> float:

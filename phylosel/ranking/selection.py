@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.data.tree import Tree
 from phylosel.errors import OptionError
 from phylosel.ranking import criteria
 from phylosel.ranking.averaging import averages
 from phylosel.ranking.branches import OwnTopologies, SharedTopology, read_tree
-from phylosel.ranking.criteria import Floats
 from phylosel.ranking.decision import risks
 from phylosel.ranking.lrt import ratio_paths
 from phylosel.results import AlignmentInfo, Best, Fit, RankedFit, Ranking, Run, Selection

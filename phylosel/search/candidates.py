@@ -49,7 +49,8 @@ def fit_in(
             return min(score(optimum.lnl, optimum.model.free_parameters + tree.branches) for optimum in optima)
 
         def fitted(optimum: Optimum) -> None:
-            record(optimum)  # while other threads climb; most optima are final
+            if threads > 1:  # most optima are final, and this way the others climb meanwhile
+                record(optimum)
             progress(next(done), len(models))
 
         search.fit(models, fitted)

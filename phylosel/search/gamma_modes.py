@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.fitting.objective_kernel import PINV, SCALE, SHAPE
-from phylosel.likelihood.pruning_kernel import Floats
 
 # The shape coordinate at which the ridge is sampled; with four categories, alpha 14, 1.6, 0.7, 0.36, 0.2 and 0.11.
 _RIDGE = (0.02, 0.16, 0.34, 0.55, 0.76, 0.93)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from phylosel.arrays import Floats
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import TOLERANCE, Fitter, Optimum
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model
 from phylosel.models.schemes import ONE_RATE
 from phylosel.search.gamma_modes import LONGER, SHORTER, is_new_scale, other_scales, ridge_tops, scale_ratio

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.fitting.coordinates import Coordinates, rate_coordinates
 from phylosel.fitting.fitter import Optimum
 from phylosel.fitting.objective_kernel import FREQUENCIES, PINV, SCALE
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.models.model import Model, Rates
 
 

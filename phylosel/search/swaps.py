@@ -13,11 +13,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.fitting.coordinates import Coordinates
 from phylosel.fitting.curvature import Curvature
 from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.fitting.objective_kernel import PINV
-from phylosel.likelihood.pruning_kernel import Floats
 
 _SHAKES, _FACTORS = 3, np.geomspace(0.1, 10, 256)
 _MOST_TRIED = 24  # by a model with one category; or the time would grow with the square of the taxa

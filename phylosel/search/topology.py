@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.data.alignment import Alignment
 from phylosel.data.patterns import Patterns, compress
 from phylosel.data.tree import Tree
 from phylosel.fitting.coordinates import Coordinates, rate_coordinates
 from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.fitting.objective_kernel import PINV
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.rows import build_rows
 from phylosel.models.model import Model, Rates
 from phylosel.models.proteins import matrix_list

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.data.alphabet import Alphabet
 from phylosel.data.tree import Tree
 from phylosel.errors import OptionError
-from phylosel.simulation.process import Floats, Process
+from phylosel.simulation.process import Process
 
 Codes = NDArray[np.uint8]
 

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.data.alphabet import DNA, PROTEIN, Alphabet
 from phylosel.errors import OptionError
 from phylosel.models.model import Model
 from phylosel.models.values import ModelValues, Values
 from phylosel.results import Fit
-
-Floats = NDArray[np.float64]
 
 # What stands in for the values that a name leaves open. docs/assess.md lists them.
 _TYPICAL_EXCHANGEABILITIES = np.array([1.5, 4.0, 0.7, 1.2, 6.0, 1.0])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from phylosel.arrays import Floats
 from phylosel.data.alignment import Alignment
 from phylosel.data.tree import Tree, tree_from_edges
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.trees.bionj_kernel import join_closest
 
 _CELLS_AT_ONCE = 1 << 24

@@ -1,7 +1,7 @@
 """One step of BIONJ."""
 
+from phylosel.arrays import Floats
 from phylosel.jit import kernel
-from phylosel.likelihood.pruning_kernel import Floats
 
 
 @kernel

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.jit import kernel, subroutine
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.trees.parsimony_kernel import Forest, combine, graft, joining_cost, next_port, refresh, renew, view_of
 from phylosel.trees.views_kernel import Views, focus, optimise_edge
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.data.alignment import Alignment
 from phylosel.data.patterns import Patterns
 from phylosel.data.tree import Tree, tree_from_edges
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.likelihood.workspace import aligned
 from phylosel.results import Fit
 from phylosel.trees.moves_kernel import LNL, MOVES, Walk, begin, rearrange

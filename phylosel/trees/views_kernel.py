@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phylosel.arrays import Floats
 from phylosel.jit import subroutine
-from phylosel.likelihood.pruning_kernel import Floats
 from phylosel.simd import Lanes, exponent_of, filled, largest, load, load_matrix, maximum, power_of_two, store, total
 from phylosel.trees.parsimony_kernel import next_port
 
