@@ -125,6 +125,26 @@ def test_random_starts_find_nothing_better_on_sparse_data(simulated, seed):
             assert fitter.maximise(fit.model, start, None).lnl < fit.lnl + 0.02, fit.name
 
 
+@pytest.mark.parametrize(
+    ("model", "seed", "name"),
+    [
+        ("HKY{6}+F{.37,.28,.1,.25}+I{.35}+G4{.7}", 4, "SYM+G4"),
+        ("HKY{15}+F{.37,.36,.06,.21}+I{.4}+G4{1}", 21, "F81+G4"),
+        ("HKY{15}+F{.37,.36,.06,.21}+I{.4}+G4{1}", 25, "TPM1+G4"),
+    ],
+)
+def test_the_better_scale_of_a_saturated_tree_is_found(simulated, model, seed, name):
+    """In each case, the climb from the nearest relative ends on the worse scale."""
+    data = simulated(model, taxa=30, sites=1000, depth=2, seed=seed)
+    selection = phylosel.select(data.path, rates="G")
+    fitter, fit = fitter_for(data.path, selection), selection.model(name)
+    point, lengths = fitter.coordinates.point(fit), np.array(fit.branch_lengths)
+    starts = [fitter.coordinates.with_lengths(point, lengths * factor) for factor in (0.15, 0.3, 3, 6)]
+    gains = [fitter.maximise(fit.model, start, None).lnl - fit.lnl for start in starts]
+    assert max(gains) < 0.02
+    assert min(gains) < -1  # so the data do have a second optimum
+
+
 @needs("iqtree2")
 def test_iqtree_finds_no_higher_likelihood(tmp_path):
     ours = phylosel.select(GENE, schemes=3, rates="E,I,G,I+G,R2,R3")

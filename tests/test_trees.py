@@ -65,8 +65,9 @@ def test_the_seed_picks_among_parsimony_trees(simulated):
 
 
 @needs("iqtree2")
-def test_parsimony_is_as_short_as_iqtree(simulated, tmp_path):
-    data = simulated(taxa=40, sites=400)
+@pytest.mark.parametrize(("taxa", "sites"), [(40, 400), (300, 900)])
+def test_parsimony_is_as_short_as_iqtree(simulated, tmp_path, taxa, sites):
+    data = simulated(taxa=taxa, sites=sites)
     flags = ["-m", "JC", "-t", "PARS", "-n", "0", "-keep-ident", "-seed", "1", "--prefix", "out"]
     run(["iqtree2", "-s", data.path, *flags], tmp_path)
     theirs = read_tree(tmp_path / "out.treefile", data.alignment.names)
