@@ -1,6 +1,7 @@
 """Parsimony and BIONJ trees, and users' own."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -81,6 +82,14 @@ def test_jukes_cantor_distances_skip_unknown_sites_and_stay_finite():
     assert d[0, 1] < d[0, 3] < d[0, 2] < 10  # no shared site, and no shared state
     assert d[1, 3] == 0
     assert (d == d.T).all()
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_bionj_ignores_the_order_of_sequences_that_share_no_site(simulated, seed):
+    """They all get the mean distance, whose last digit then breaks their ties."""
+    rows = simulated(taxa=14, sites=60, depth=0.05, seed=seed).sequences | {"x": "-" * 60, "y": "-" * 60}
+    orders = (dict(random.Random(order).sample(list(rows.items()), len(rows))) for order in range(8))
+    assert len({phylosel.fit(order, "JC", tree="bionj").models[0].branch_lengths for order in orders}) == 1
 
 
 @pytest.mark.parametrize("taxa", [3, 4, 25])

@@ -16,8 +16,8 @@ from phylosel.jit import kernel, subroutine
 
 # The entries of `Climb.status`
 VALUE, STEP, PAIRS, EVALUATIONS, FAILURES, TOLERANCE, LAST_GAIN, TRIAL_VALUE = range(8)
-RIVAL, RIVAL_SHARE = 8, 9  # the tolerance is at least this share of what VALUE lacks to the rival's
-ROUGH = 10  # whether the climb should rescale SPREAD
+RIVAL, RIVAL_SHARE = 8, 9  # the tolerance is at least RIVAL_SHARE * (RIVAL - VALUE)
+RESCALE = 10  # whether the climb adjusts the scale of SPREAD
 LEAST_SPREAD = 11  # of a coordinate with an anchor
 STATUS_SIZE = 12
 # The rows of `Climb.vectors`
@@ -136,8 +136,10 @@ def _rescale(v: Floats, step: Floats, fall: Floats) -> None:
     for i in range(len(step)):
         product += step[i] * fall[i] * (not v[REACH, i])
         expected += fall[i] * fall[i] * v[SPREAD, i] * (not v[REACH, i])
-    for i in range(len(step) if product > 1.0 else 0):
-        v[SPREAD, i] *= 1.0 if v[REACH, i] else min(max(product / expected, 0.3), 3.0)
+    if product > 1.0:
+        factor = min(max(product / expected, 0.3), 3.0)
+        for i in range(len(step)):
+            v[SPREAD, i] *= 1.0 if v[REACH, i] else factor
 
 
 @subroutine
@@ -161,17 +163,18 @@ def _remember(climb: Climb) -> None:
     if product > 1e-13 and stiffness < 1e4 * product:
         weights[count, 0], weights[count, 1] = 1.0 / product, 1.0
         count += 1
-        if status[ROUGH]:
+        if status[RESCALE]:
             _rescale(v, step, fall)
     status[PAIRS] = count
 
 
 @subroutine
 def _spread_at(x: float, spread: float, anchor: float, least: float) -> float:
-    """A change that may lie elsewhere holds a branch loosely, but the more firmly the longer the branch grows."""
+    """A change that may lie elsewhere holds a branch loosely: the extra spread goes as 1 / length, which is x * x."""
     if not anchor or spread <= least:
         return spread
-    return least + (spread - least) * min((anchor * anchor + 1.2 * least) / (x * x + 1.2 * least), 3.0)
+    floor = 1.2 * least  # the length of 0.3 changes; it and the cap keep a vanishing branch's steps in check
+    return least + (spread - least) * min((anchor * anchor + floor) / (x * x + floor), 3.0)
 
 
 @subroutine

@@ -23,7 +23,7 @@ class Curvature:
     pairs: Floats
     pair_weights: Floats
     anchor: Floats | float = 0.0  # the coordinates of the branches with few changes, where the spread was measured
-    rough: bool = False  # the branches' spread may be off by a common factor
+    rescale: bool = False  # the branches' spread may be off by a common factor
 
 
 def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Curvature:
@@ -43,7 +43,7 @@ def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Cu
     parameters[PINV] = rates.invariant * 2 / min(sites, changes)
     parameters[SHAPE] = (rates.kind == "G") * 0.3 / min(sites, changes)
     parameters[FREE:] = 4 * rates.categories / min(sites, changes)
-    return Curvature(spread, np.empty((0, 2, len(point))), np.empty((0, 3)), rough=True)
+    return Curvature(spread, np.empty((0, 2, len(point))), np.empty((0, 3)), rescale=True)
 
 
 def measure_curvature(

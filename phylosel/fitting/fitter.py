@@ -128,7 +128,7 @@ class Fitter:
         vectors[ck.POINT], vectors[ck.SPREAD], count = start, curvature.spread, len(curvature.pairs)
         pairs[:count], weights[:count] = curvature.pairs, curvature.pair_weights
         status[ck.PAIRS], status[ck.TOLERANCE], status[ck.EVALUATIONS] = count, tolerance * self.slack, 0
-        vectors[ck.ANCHOR], status[ck.ROUGH] = curvature.anchor, curvature.rough
+        vectors[ck.ANCHOR], status[ck.RESCALE] = curvature.anchor, curvature.rescale
         per_call = math.ceil(self._evaluations_per_call / objective.rates.shape[1])
         done, spent = False, 0
         while not done and spent < limit:

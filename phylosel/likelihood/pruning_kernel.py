@@ -169,7 +169,7 @@ def _mix(rows: Rows, work: Sweep, block: int, unobservable: bool, lanes: Lanes) 
         for site in range(count):
             likelihood[site] += weight * sites[category, site] * power_of_two(exponents[category, site] - top[site])
 
-    factor = likelihood
+    factor = likelihood  # each site's takes the place of its likelihood
     for site in range(count):
         site_lnl[site] = _log(likelihood[site]) + top[site] * math.log(2.0)
         lnl += weights[site] * site_lnl[site]

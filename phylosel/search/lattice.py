@@ -38,7 +38,7 @@ class Search:
         self.optima: dict[Model, Optimum] = {}
 
     def fit(self, models: Sequence[Model], fitted: Callable[[Optimum], None]) -> None:
-        """Add the models' optima to `optima`, calling `fitted` with each as it arrives."""
+        """Add the models' optima to `optima`, calling `fitted` with each in turn."""
         steps, wanted = [step for step in _plan(tuple(models)) if step.model not in self._modes], set(models)
         for step in steps:
             self._modes[step.model] = self._submit(step)
@@ -128,8 +128,9 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
                 add_explored(relative, guide)
             donors = [*similar, *_simpler(model)]
             if (model.scheme, model.frequency_mode, model.rates.kind) == (ONE_RATE, "equal", ""):
-                # JC and JC+I cost no more from scratch, and so give a second thread work from the start.
-                similar, donors = [], [*donors, *{replace(model, frequency_mode="ml")} & steps.keys()]
+                similar = []  # JC costs no more without GTR, and so gives a second thread work from the start
+                if (f81 := replace(model, frequency_mode="ml")) in steps:
+                    donors.append(f81)
             nested = [relative for relative in _simpler(model) if relative.nested_in(model)]
             steps[model] = _Step(model, similar, guides(model, similar), nested, donors)
 

@@ -33,8 +33,8 @@ Modes = list[Mode]  # the best first
 def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -> Modes:
     """Search widely: from the modes of a `similar` model, and around the optima of `simpler` rate models."""
     coordinates, rates = fitter.coordinates, model.rates
-    rough = model.scheme == ONE_RATE  # it sees less saturation than its relative, and so holds branches more firmly
-    modes = [_climb(fitter, model, mode.optimum.point, replace(mode.curvature, rough=rough)) for mode in similar]
+    rescale = model.scheme == ONE_RATE  # it sees less saturation than its relative, and so holds branches more firmly
+    modes = [_climb(fitter, model, mode.optimum.point, replace(mode.curvature, rescale=rescale)) for mode in similar]
     starts = (start for mode in simpler for start in exploring_starts(coordinates, mode.optimum, rates))
     if not modes:
         modes.append(_climb(fitter, model, next(starts) if simpler else plain_start(coordinates, model), None))
@@ -91,7 +91,7 @@ def capped(optimum: Optimum, nested: Optimum) -> bool:
 
 
 def _climb(fitter: Fitter, model: Model, start: Floats, curvature: Curvature | None) -> Mode:
-    tolerance = TOLERANCE if model.scheme == ONE_RATE else HUB_TOLERANCE  # no model descends from the former
+    tolerance = TOLERANCE if model.scheme == ONE_RATE else HUB_TOLERANCE  # none descends from a one-rate model
     return Mode(fitter.maximise(model, start, curvature, tolerance), fitter.learnt_curvature())
 
 

@@ -24,7 +24,7 @@ def plain_start(coordinates: Coordinates, model: Model) -> Floats:
 
 
 def simpler_rates(rates: Rates) -> list[Rates]:
-    """The rate models whose optima give the starts for this one."""
+    """The rate models that this one takes its starts and swaps from."""
     simpler = [replace(rates, invariant=False)] if rates.invariant else []
     if rates.kind == "R":
         simpler.append(replace(rates, kind="G"))

@@ -1,5 +1,7 @@
 """Gascuel's (1997) BIONJ tree on Jukes-Cantor distances."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from phylosel.arrays import Floats
@@ -14,7 +16,9 @@ _NEARLY_SATURATED = 0.99  # of the share of differences that unrelated sequences
 def bionj_tree(alignment: Alignment) -> Tree:
     ranks = alignment.content_ranks()
     nodes = np.argsort(ranks, kind="stable")
-    distances = jukes_cantor_distances(alignment)[np.ix_(nodes, nodes)]
+    distances = jukes_cantor_distances(
+        replace(alignment, codes=alignment.codes[nodes])
+    )  # so its sums are canonical too
     return tree_from_edges(bionj_edges(distances, nodes.tolist()), ranks)
 
 

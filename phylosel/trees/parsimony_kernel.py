@@ -53,8 +53,8 @@ def combine(views: Words, own: int, a: int, b: int, lanes: tuple[int, ...]) -> b
             meet = meet | load(x, chunk * n + i, _VECTOR) & load(y, chunk * n + i, _VECTOR)
         for i in range(n):
             u, v = load(x, chunk * n + i, _VECTOR), load(y, chunk * n + i, _VECTOR)
-            merged = (u | v) ^ (u ^ v) & meet
-            changed = changed | merged ^ load(result, chunk * n + i, _VECTOR)
+            merged = (u | v) ^ ((u ^ v) & meet)
+            changed = changed | (merged ^ load(result, chunk * n + i, _VECTOR))
             store(result, chunk * n + i, merged)
     return count_bits(changed) > 0
 
@@ -69,7 +69,7 @@ def joining_cost(views: Words, own: int, a: int, b: int, limit: int, lanes: tupl
         for i in range(n):
             u, v, w = load(x, chunk * n + i, _VECTOR), load(y, chunk * n + i, _VECTOR), load(z, chunk * n + i, _VECTOR)
             meet, in_both, in_either = meet | u & v, in_both | u & v & w, in_either | (u | v) & w
-        cost += _SITES - count_bits(in_both | in_either ^ in_either & meet)
+        cost += _SITES - count_bits(in_both | (in_either ^ (in_either & meet)))
         if cost >= limit:
             break
     return cost
