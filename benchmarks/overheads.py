@@ -41,7 +41,9 @@ def main(files: tuple[Path, ...]) -> None:
     gains, fastest = [], _fma_nanoseconds()
     for file in files or [EXAMPLE]:
         rows, nanoseconds = _kernel_speed(file)
-        one, two = (_seconds(partial(phylosel.select, file, threads=threads)) for threads in (1, 2))
+        select = partial(phylosel.select, file)
+        rounds = [[_seconds(partial(select, threads=threads), 1) for threads in (1, 2)] for _ in range(9)]
+        one, two = np.median(rounds, axis=0)  # taken in turns, as the machine's speed drifts
         gains.append(one / two)
         row(
             file.stem,

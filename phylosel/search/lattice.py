@@ -35,6 +35,7 @@ class Search:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
         self._modes: dict[Model, Pending[Modes]] = {}
+        self._before_swaps: dict[Model, Pending[Modes]] = {}
         self.optima: dict[Model, Optimum] = {}
 
     def fit(self, models: Sequence[Model], fitted: Callable[[Optimum], None]) -> None:
@@ -61,8 +62,10 @@ class Search:
 
     def _submit(self, step: _Step) -> Pending[Modes]:
         """Swaps are a task of their own, so that the climbs before them need not wait for the donors."""
-        needs = {model: self._modes[model] for model in (*step.similar, *step.guides, *(step.simpler or ()))}
-        found = self._workers.submit(_take, step, needs, after=list(needs.values()))
+        early = not step.similar and step.model.rates.categories == 1  # nothing else could run while these waited
+        starts = self._before_swaps if early else self._modes
+        needs = {model: starts[model] for model in (*step.similar, *step.guides, *(step.simpler or ()))}
+        found = self._before_swaps[step.model] = self._workers.submit(_take, step, needs, after=list(needs.values()))
         if step.simpler is None:
             return found
         donors = [self._modes[model] for model in step.donors]
