@@ -3,6 +3,7 @@
 python benchmarks/overheads.py [FILE]...
 """
 
+import multiprocessing
 import statistics
 import tempfile
 import timeit
@@ -37,24 +38,26 @@ def main(files: tuple[Path, ...]) -> None:
             run = measure_once([PHYLOSEL, "select", EXAMPLE, "--threads", 1], PHYLOSEL_CACHE_DIR=cache)
             row(f"`phylosel select examples/gene.fasta`, {label}", f"{run.seconds:.2f}")
 
-    header("Alignment", "One thread", "Two threads", "Gain", "Rows", "ns per row and category", "Share of the FMA peak")
-    gains, fastest = [], _fma_nanoseconds()
+    header("Alignment", "One thread", "Two threads", "Gain", "Gain of two processes")
+    gains = []
+    with multiprocessing.Pool(2) as pool:
+        for file in files or [EXAMPLE]:
+            # In turns, as the machine's speed drifts. Two separate runs at once show what its second core is worth.
+            rounds = [(_select(file, 1), _select(file, 2), np.mean(pool.map(_select, [file] * 2))) for _ in range(9)]
+            one, two, both = np.median(rounds, axis=0)
+            gains.append((one / two, 2 * one / both))
+            row(file.stem, f"{one:.3f}", f"{two:.3f}", *(f"{gain:.2f}x" for gain in gains[-1]))
+    row("Geometric mean", "", "", *(f"{statistics.geometric_mean(column):.2f}x" for column in zip(*gains, strict=True)))
+
+    header("Alignment", "Rows", "ns per row and category", "Share of the FMA peak")
+    fastest = _fma_nanoseconds()
     for file in files or [EXAMPLE]:
         rows, nanoseconds = _kernel_speed(file)
-        select = partial(phylosel.select, file)
-        rounds = [[_seconds(partial(select, threads=threads), 1) for threads in (1, 2)] for _ in range(9)]
-        one, two = np.median(rounds, axis=0)  # taken in turns, as the machine's speed drifts
-        gains.append(one / two)
-        row(
-            file.stem,
-            f"{one:.3f}",
-            f"{two:.3f}",
-            f"{one / two:.2f}x",
-            rows,
-            f"{nanoseconds:.1f}",
-            f"{FMAS_PER_ROW * fastest / nanoseconds:.0%}",
-        )
-    row("Geometric mean", "", "", f"{statistics.geometric_mean(gains):.2f}x", "", "", "")
+        row(file.stem, rows, f"{nanoseconds:.1f}", f"{FMAS_PER_ROW * fastest / nanoseconds:.0%}")
+
+
+def _select(file: Path, threads: int = 1) -> float:
+    return _seconds(partial(phylosel.select, file, threads=threads), 1)
 
 
 def _seconds(work: partial[object], repeats: int = 5) -> float:
