@@ -18,7 +18,7 @@ from phylosel.fitting.fitter import Fitter, Optimum
 from phylosel.models.model import Model
 from phylosel.models.schemes import GTR, ONE_RATE
 from phylosel.search.contenders import FINE_TOLERANCE, contenders, twins
-from phylosel.search.modes import SAME_LNL, Modes, capped, descend, explore, rearrange, restart, shifted
+from phylosel.search.modes import SAME_LNL, Modes, approach, capped, descend, explore, restart, shifted
 from phylosel.search.starts import simpler_rates
 from phylosel.search.workers import Pending, Workers
 
@@ -28,14 +28,14 @@ class _Step(NamedTuple):
     similar: list[Model]  # with the same rate model: it starts from the closest of them
     guides: list[Model]  # each similar model and then itself, all without +I
     simpler: list[Model] | None = None  # itself with nested rate models, if it is to be explored
-    donors: Sequence[Model] = ()  # whose swaps an explored model tries
+    relatives: Sequence[Model] = ()  # whose optima and swaps its exploration draws on
 
 
 class Search:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
         self._modes: dict[Model, Pending[Modes]] = {}
-        self._before_swaps: dict[Model, Pending[Modes]] = {}
+        self._approached: dict[Model, Pending[Modes]] = {}
         self.optima: dict[Model, Optimum] = {}
 
     def fit(self, models: Sequence[Model], fitted: Callable[[Optimum], None]) -> None:
@@ -61,15 +61,15 @@ class Search:
         optima |= {model: replace(optima[twin], model=model) for model, twin in same.items()}
 
     def _submit(self, step: _Step) -> Pending[Modes]:
-        """Swaps are a task of their own, so that the climbs before them need not wait for the donors."""
-        early = not step.similar and step.model.rates.categories == 1  # nothing else could run while these waited
-        starts = self._before_swaps if early else self._modes
+        """Exploring is a task of its own, so that the first hubs can overlap: all other models wait for them."""
+        early = not step.similar and step.model.rates.invariant and step.model.rates.kind != "R"
+        starts = self._approached if early else self._modes
         needs = {model: starts[model] for model in (*step.similar, *step.guides, *(step.simpler or ()))}
-        found = self._before_swaps[step.model] = self._workers.submit(_take, step, needs, after=list(needs.values()))
+        found = self._approached[step.model] = self._workers.submit(_take, step, needs, after=list(needs.values()))
         if step.simpler is None:
             return found
-        donors = [self._modes[model] for model in step.donors]
-        return self._workers.submit(_swap, found, donors, after=[found, *donors])
+        relatives = [self._modes[model] for model in step.relatives]
+        return self._workers.submit(_explore, found, relatives, after=[found, *relatives])
 
     def _mend_nesting(self) -> None:
         """Restart each model that lies below one nested in it from that one's estimates, until none does."""
@@ -100,11 +100,11 @@ def _take(fitter: Fitter, step: _Step, needs: dict[Model, Pending[Modes]]) -> Mo
         closest = shifted(closest, known[step.guides[nearest]], known[step.guides[-1]])
     if step.simpler is None:
         return descend(fitter, step.model, closest)
-    return explore(fitter, step.model, closest, [known[model][0] for model in step.simpler])
+    return approach(fitter, step.model, closest, [known[model][0] for model in step.simpler])
 
 
-def _swap(fitter: Fitter, found: Pending[Modes], donors: list[Pending[Modes]]) -> Modes:
-    return rearrange(fitter, found.result(), [donor.result()[0] for donor in donors])
+def _explore(fitter: Fitter, found: Pending[Modes], relatives: list[Pending[Modes]]) -> Modes:
+    return explore(fitter, found.result(), [relative.result()[0] for relative in relatives])
 
 
 @lru_cache(maxsize=16)
@@ -129,13 +129,13 @@ def _plan(models: tuple[Model, ...]) -> list[_Step]:
                 add_explored(relative, first if relative.scheme == first.scheme else relative)
             for relative in _simpler(model):
                 add_explored(relative, guide)
-            donors = [*similar, *_simpler(model)]
+            relatives = [*similar, *_simpler(model)]
             if (model.scheme, model.frequency_mode, model.rates.kind) == (ONE_RATE, "equal", ""):
                 similar = []  # JC costs no more without GTR, and so gives a second thread work from the start
                 if (f81 := replace(model, frequency_mode="ml")) in steps:
-                    donors.append(f81)
+                    relatives.append(f81)
             nested = [relative for relative in _simpler(model) if relative.nested_in(model)]
-            steps[model] = _Step(model, similar, guides(model, similar), nested, donors)
+            steps[model] = _Step(model, similar, guides(model, similar), nested, relatives)
 
     # The richest hub first, since the longest chain of fits leads through it.
     for hub, *_ in sorted(groups, key=lambda members: -members[0].rates.free_parameters):
@@ -161,7 +161,7 @@ def _groups(models: tuple[Model, ...]) -> list[list[Model]]:
 
 
 def _spokes(groups: list[list[Model]]) -> list[tuple[Model, list[Model]]]:
-    """Every model but the hubs, with those just above it. The slower come first, so that quick ones fill the end."""
+    """Every model but the hubs, with those just above it. The slower kinds come first, so that no thread ends late."""
     spokes = []
     for members in groups:
         for i, model in enumerate(members[1:], 1):
@@ -173,7 +173,7 @@ def _spokes(groups: list[list[Model]]) -> list[tuple[Model, list[Model]]]:
                 if not any(parent.nested_in(other) for parent in parents):
                     parents.append(other)
             depth = members[0].free_parameters - model.free_parameters
-            spokes.append(((-model.rates.categories, depth), model, parents))
+            spokes.append(((-model.rates.categories, model.frequency_mode != "equal", depth), model, parents))
     return [(model, parents) for _, model, parents in sorted(spokes, key=lambda spoke: spoke[0])]
 
 

@@ -30,8 +30,8 @@ class Mode:
 Modes = list[Mode]  # the best first
 
 
-def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -> Modes:
-    """Search widely: from the modes of a `similar` model, and around the optima of `simpler` rate models."""
+def approach(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -> Modes:
+    """Climb from the modes of a `similar` model, or from around the optima of `simpler` rate models."""
     coordinates, rates = fitter.coordinates, model.rates
     rescale = model.scheme == ONE_RATE  # it sees less saturation than its relative, and so holds branches more firmly
     modes = [_climb(fitter, model, mode.optimum.point, replace(mode.curvature, rescale=rescale)) for mode in similar]
@@ -40,21 +40,23 @@ def explore(fitter: Fitter, model: Model, similar: Modes, simpler: list[Mode]) -
         modes.append(_climb(fitter, model, next(starts) if simpler else plain_start(coordinates, model), None))
     if rates.kind == "R":
         modes += [_climb(fitter, model, start, None) for start in starts]
-    for nested in (mode.optimum for mode in simpler if mode.optimum.model.nested_in(model)):
+    modes = _distinct(coordinates, modes)
+    if rates.categories == 1:
+        modes[0].swaps = find_swaps(fitter, modes[0].optimum, modes[0].curvature)
+    return modes
+
+
+def explore(fitter: Fitter, found: Modes, relatives: list[Mode]) -> Modes:
+    """Search widely around what `approach` found, with all that the relatives know."""
+    modes, model = list(found), found[0].optimum.model
+    for nested in (mode.optimum for mode in relatives if mode.optimum.model.nested_in(model)):
         if nested.lnl > _best(modes).optimum.lnl + SAME_LNL and not capped(_best(modes).optimum, nested):
             modes.append(restart(fitter, model, nested))
-    if rates.kind == "G":
-        modes += _at_other_scales(fitter, modes, [SHORTER] if similar else [SHORTER, LONGER])
-        modes += _along_ridge(fitter, _distinct(coordinates, modes), widely=True)
-    return _distinct(coordinates, modes)
-
-
-def rearrange(fitter: Fitter, modes: Modes, donors: list[Mode]) -> Modes:
-    """Try the other placements of changes that the donors know, and look for new ones if the model is cheap."""
-    swaps = [swap for mode in donors for swap in mode.swaps]
-    if modes[0].optimum.model.rates.categories == 1:
-        swaps += find_swaps(fitter, modes[0].optimum, modes[0].curvature)
-    return _settle(fitter, modes, swaps, POSSIBLE)
+    if model.rates.kind == "G":
+        first = all(mode.optimum.model.rates != model.rates for mode in relatives)
+        modes += _at_other_scales(fitter, modes, [SHORTER, LONGER] if first else [SHORTER])
+        modes += _along_ridge(fitter, _distinct(fitter.coordinates, modes), widely=True)
+    return _settle(fitter, modes, [swap for mode in (*relatives, found[0]) for swap in mode.swaps], POSSIBLE)
 
 
 def descend(fitter: Fitter, model: Model, similar: Modes) -> Modes:
