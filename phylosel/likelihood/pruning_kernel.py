@@ -35,7 +35,7 @@ from phylosel.simd import (
 _RESCALE_BELOW = 2.0**-256
 _UNSCALED, _INHERITS, _RESCALED = 0, 1, 2
 _TINY = 1e-290
-_PREFETCH_ROWS = 1024
+_PREFETCH_ROWS = 1024  # how far ahead to fetch: with thousands of taxa, the messages outgrow the cache
 
 
 class Rows(NamedTuple):
