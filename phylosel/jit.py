@@ -75,8 +75,8 @@ def _announce_compiling() -> None:
 class _KernelLibrary(JITCodeLibrary):
     """A kernel that calls only its own copies of its subroutines.
 
-    numba leaves them as weak symbols, for which a process that has just compiled takes the originals. Those are
-    optimised apart and round differently, so a first run would differ from all later ones in the last digits.
+    numba leaves them as weak symbols, which could bind to another kernel's copy. That one is optimised apart and rounds
+    differently, so results would depend on what else the process has loaded.
     """
 
     def _optimize_final_module(self) -> None:

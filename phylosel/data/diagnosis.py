@@ -93,8 +93,8 @@ def _site_warnings(patterns: Patterns) -> Iterator[str]:
 
 
 def _state_warnings(patterns: Patterns) -> Iterator[str]:
-    alphabet, cells = patterns.alphabet, patterns.codes.tobytes()
-    if absent := [state for code, state in enumerate(alphabet.states) if code not in cells]:
+    alphabet = patterns.alphabet
+    if absent := [state for code, state in enumerate(alphabet.states) if code not in patterns.tallies]:
         remedy = (
             "Check that the data are not recoded or filtered, and do not use the fitted values on other data."
             if alphabet == DNA

@@ -25,23 +25,29 @@ class Patterns:
         return len(self.weights)
 
     @cached_property
+    def tallies(self) -> dict[int, NDArray[np.unsignedinteger]]:
+        """For each code that occurs, how many taxa show it in each pattern."""
+        cells, counter = self.codes.tobytes(), np.min_scalar_type(len(self.codes))
+        present = (code for code in range(len(self.alphabet.allowed)) if code in cells)
+        return {code: (self.codes == code).sum(axis=0, dtype=counter) for code in present}
+
+    @cached_property
     def shared_states(self) -> NDArray[np.uint32]:
         """Per pattern, a bit for each state that every taxon allows: the ways in which it could be constant."""
         masks = (self.alphabet.allowed @ (1 << np.arange(self.alphabet.size))).astype(np.uint32)
-        shared, cells = masks[self.codes[0]], self.codes.tobytes()
-        for code, mask in enumerate(masks):
-            if code in cells:
-                shared[(self.codes == code).any(axis=0)] &= mask
+        shared = masks[self.codes[0]]
+        for code, tally in self.tallies.items():
+            shared[tally > 0] &= masks[code]
         return shared
 
     @cached_property
     def frequencies(self) -> NDArray[np.float64]:
         """Counted state frequencies. An ambiguous symbol is shared among its states; absent states get a floor."""
         allowed = self.alphabet.allowed
-        cells, counter, counts = self.codes.tobytes(), np.min_scalar_type(len(self.codes)), np.zeros(len(allowed))
-        for code in range(len(allowed)):
-            if code != self.alphabet.missing and code in cells:
-                counts[code] = ((self.codes == code).sum(axis=0, dtype=counter) * self.weights).sum()
+        counts = np.zeros(len(allowed))
+        for code, tally in self.tallies.items():
+            counts[code] = (tally * self.weights).sum()
+        counts[self.alphabet.missing] = 0
         frequencies = np.ones(self.alphabet.size)
         for _ in range(_SHARING_ROUNDS):
             shares = frequencies * ((counts / (allowed @ frequencies)) @ allowed)

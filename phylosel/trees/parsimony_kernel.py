@@ -135,8 +135,8 @@ def _regraft(forest: Forest, port: int, radius: int) -> int:
     views, links, stack, lanes, taxa = forest
     a, b, own = links[next_port(port)], links[next_port(next_port(port))], view_of(links[port], taxa)
     present = least = joining_cost(views, own, view_of(a, taxa), view_of(b, taxa), 1 << 60, lanes)
-    # Views from the pruned place outwards are made on the way, in the spare views, one for each depth.
     hopeless = present + 3 + int(math.sqrt(present))  # the search seldom finds a better edge beyond such a one
+    # Views from the pruned place outwards are made on the way, in the spare views, one for each depth.
     spare, best = len(views) - radius - 1, -1
     for start, behind in ((a, b), (b, a)):
         stack[0, 0], stack[0, 1], height = start, 0, 1
@@ -182,7 +182,7 @@ def improve(forest: Forest, first: int, end: int, radius: int) -> int:
         # The newest edges go first, since a good early cost cuts the other counts short.
         least, best = 1 << 60, 0
         for node in range(port - 3, 3 * taxa - 1, -3):
-            if not _too_far(views, tip, node - 2 * taxa, least, lanes):
+            if not _too_far(views, tip, view_of(node, taxa), least, lanes):
                 for edge in range(node + 2, node - 1, -1):
                     cost = joining_cost(views, tip, view_of(edge, taxa), view_of(links[edge], taxa), least, lanes)
                     if cost < least:
