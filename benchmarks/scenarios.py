@@ -1,8 +1,7 @@
 """Simulated data sets with a known truth, for the recovery and calibration studies."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA

@@ -4,9 +4,9 @@ import numbers
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from phylosel.data.clades import is_phylo_tree, phylo_newick
 from phylosel.errors import OptionError
@@ -198,6 +198,9 @@ class Options:
             raise OptionError("--constant-sites puts the constant sites back, so it cannot go with +ASC. Use one.")
         if self.drop_constant and not (self.asc or named_asc):
             raise OptionError("--drop-constant needs --asc: without the correction, the estimates would be biased.")
+
+    def changed(self, **values: Any) -> Self:
+        return replace(self, **values)
 
     @property
     def reading(self) -> dict[str, str]:

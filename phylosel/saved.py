@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.ascertainment import variable_sites
@@ -85,7 +86,7 @@ def _as_read(result: Result) -> Alignment:
         if isinstance(result, Partitioning):
             given = result.options.partitions  # it may delete sequences or weight columns
             partitions = Source(result.alignment, result.run).find(given) if given else None
-            alignment, _ = read_partitioned(path, replace(result.options, partitions=partitions), result.charsets)
+            alignment, _ = read_partitioned(path, result.options.changed(partitions=partitions), result.charsets)
         else:
             alignment = read_alignment(path, **result.run.options.reading)
     except InputError as error:

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from phylosel.assessment.adequacy import adequacy
 from phylosel.assessment.comparison import comparison

@@ -1,9 +1,9 @@
 """Whether the winner could have produced the data: three statistics against their parametric bootstrap."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.assessment import meanings
 from phylosel.assessment.bootstrap import comparable_codes, replicate, tail

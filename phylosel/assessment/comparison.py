@@ -1,8 +1,7 @@
 """A likelihood-ratio test of any two models, whose null distribution is simulated (Goldman 1993)."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.assessment import meanings
 from phylosel.assessment.bootstrap import comparable_codes, replicate, tail

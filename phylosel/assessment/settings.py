@@ -1,7 +1,8 @@
 """The options that `assess` has beyond those of `select`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from phylosel.data.alignment import Alignment
 from phylosel.errors import OptionError
@@ -13,8 +14,7 @@ from phylosel.selection.sample import candidates_for, sample_of
 _MOST_REPLICATES = 1_000_000
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     replicates: int = DEFAULT_REPLICATES
     folds: int = DEFAULT_FOLDS
     level: float = DEFAULT_LEVEL
@@ -40,7 +40,7 @@ class Settings:
         pairs = []
         for text in _texts(self.compare):
             corrected = sample_of(alignment, options).candidates.ascertainment
-            pair = candidates_for(alignment, replace(options, models=text, program=None, asc=corrected))
+            pair = candidates_for(alignment, options.changed(models=text, program=None, asc=corrected))
             if len(pair.models) != 2:
                 raise OptionError(f"--compare takes two different models, the null first, as in HKY,GTR; not {text!r}.")
             if pair.ascertainment != corrected:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from phylosel.assessment import meanings
@@ -28,10 +27,10 @@ def _tree_winners(study: Study) -> Iterator[TreeWinner]:
 
     selection, winner, options = study.selection, study.selection.winner, study.selection.run.options
     own = options.tree if options.tree in _TREES else "given"
-    options = replace(options, asc=winner.model.rates.ascertainment, constant_sites=None)
+    options = options.changed(asc=winner.model.rates.ascertainment, constant_sites=None)
     for tree in dict.fromkeys((own, *_TREES)):
         if tree != own:
-            selection = run_selection(study.alignment, replace(options, tree=tree), partial(progress, tree))
+            selection = run_selection(study.alignment, options.changed(tree=tree), partial(progress, tree))
         ranking = selection.rankings[selection.criterion]
         deltas = dict(zip(ranking.models, ranking.deltas, strict=True))
         yield TreeWinner(tree, selection.winner.name, deltas.get(winner.name))

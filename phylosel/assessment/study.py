@@ -2,11 +2,12 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.patterns import compress
@@ -30,8 +31,7 @@ Result = TypeVar("Result")
 REFIT_TOLERANCE = 5e-3  # of lnL, which varies by whole units between replicates
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
+class Study(Struct, frozen=True, eq=False):
     alignment: Alignment
     tree: Tree
     selection: Selection

@@ -1,9 +1,9 @@
 """Cross-validation: fit every candidate without a fold of the sites, and score it on that fold."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.assessment import meanings
 from phylosel.assessment.study import Study

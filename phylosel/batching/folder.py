@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
+from msgspec.structs import replace
 
 from phylosel.batching.summary import Batch, Row, failed_row, row_of
 from phylosel.errors import InputError
@@ -152,7 +152,7 @@ def read_batch(path: FilePath, **ranking: Any) -> Batch:
     batch = folder.read(manifest, {})
     if not ranking:
         return batch
-    options = replace(batch.options, **ranking)
+    options = batch.options.changed(**ranking)
     return replace(batch, options=options, rows=tuple(_reranked(folder, row, ranking) for row in batch.rows))
 
 

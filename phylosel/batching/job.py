@@ -5,10 +5,12 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from phylosel.batching.summary import Row, row_of
 from phylosel.data.alphabet import ALPHABETS
@@ -23,8 +25,7 @@ from phylosel.results.selection import working_directory
 from phylosel.version import build_digest
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True, dict=True):
     """All but the alignment that decides a result."""
 
     options: Options
@@ -38,7 +39,7 @@ class Settings:
             return (path == "-" or os.path.exists(path)) if path == options.tree else is_matrix_file(path)
 
         files = {path: read_bytes(path) for path in dict.fromkeys(named_paths(vars(options))) if is_file(path)}
-        return cls(replace(options, threads=None), files)
+        return cls(options.changed(threads=None), files)
 
     def key(self, input_digest: str) -> str:
         return hashlib.sha256(self._digest + input_digest.encode()).hexdigest()
@@ -78,7 +79,7 @@ class Settings:
                 copy.write_bytes(self.files[path])
             local: dict[str, Any] = with_paths(vars(self.options), lambda path: str(copies.get(path, path)))
             try:
-                yield replace(self.options, **local)
+                yield self.options.changed(**local)
             except PhyloselError as error:
                 message = str(error)
                 for path, copy in copies.items():
@@ -95,7 +96,7 @@ def select_locus(name: str, label: str, data: bytes, settings: Settings, threads
         raise InputError("The worker has another build of phylosel than the batch. Install the same, and run it again.")
     with settings.unpacked() as options:
         alignment = parse_alignment(data, label, **options.reading)
-        selection = run_selection(alignment, replace(options, threads=threads))
-    run = replace(selection.run, options=replace(settings.options, threads=threads), directory=settings.directory)
+        selection = run_selection(alignment, options.changed(threads=threads))
+    run = replace(selection.run, options=settings.options.changed(threads=threads), directory=settings.directory)
     selection = replace(selection, run=run)
     return row_of(name, selection), to_json(selection)

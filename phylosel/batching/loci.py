@@ -7,9 +7,9 @@ import os
 import re
 import string
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import BinaryIO
 
+from msgspec import Struct
 from xopen import xopen
 
 from phylosel.errors import InputError, OptionError
@@ -24,8 +24,7 @@ _FIXED_CELLS = 5000  # what any locus costs, as the cells that would take as lon
 _PROTEIN_COST = 50  # per cell, against DNA
 
 
-@dataclass(frozen=True, slots=True)
-class Locus:
+class Locus(Struct, frozen=True):
     name: str
     path: str
     digest: str = ""  # of the file's bytes; empty if they could not be read

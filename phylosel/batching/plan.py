@@ -1,8 +1,9 @@
 """What a batch will do, worked out before anything is written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
 
 from phylosel.batching.folder import FORMAT, Entry, Folder, Manifest
 from phylosel.batching.inputs import find_files, name_files
@@ -17,8 +18,7 @@ from phylosel.parallel.resources import memory_needed
 from phylosel.version import __version__
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True, dict=True):
     folder: Folder
     settings: Settings
     loci: list[Locus]  # of all shards
@@ -31,7 +31,7 @@ class Plan:
         entries = {locus.name: Entry(label_of(locus.path), self.settings.key(locus.digest)) for locus in self.loci}
         options = self.settings.options
         texts = {name: label_of(text) for name in ("tree", "matrices", "models") if (text := getattr(options, name))}
-        return Manifest(FORMAT, __version__, replace(options, **texts), entries, self.owners)  # type: ignore[arg-type]
+        return Manifest(FORMAT, __version__, options.changed(**texts), entries, self.owners)
 
     def key(self, locus: Locus) -> str:
         return self.manifest.loci[locus.name].key

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from phylosel.batching.job import select_locus
 from phylosel.batching.loci import Locus, read_locus, shard_of

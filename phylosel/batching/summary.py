@@ -1,7 +1,6 @@
 """What a batch knows of each locus without opening its result: a row of summary.tsv."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from msgspec import Struct, defstruct, structs
@@ -68,8 +67,7 @@ def failed_row(locus: str, reason: str) -> Row:
     return Row(locus=locus, status="failed", message=reason.encode(errors="backslashreplace").decode())
 
 
-@dataclass(frozen=True, repr=False)
-class Batch:
+class Batch(Struct, frozen=True):
     """A batch folder as it stands."""
 
     folder: str

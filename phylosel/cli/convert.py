@@ -2,10 +2,10 @@
 
 import os
 import re
-from dataclasses import replace
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from phylosel.cli.options import PATH, reading_options
 from phylosel.cli.outputs import deliver, force_option

@@ -1,16 +1,16 @@
 """A checked alignment: unique names, equal lengths, known symbols."""
 
 import hashlib
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from phylosel.data.alphabet import Alphabet
 
 
-@dataclass(frozen=True, eq=False)
-class Alignment:
+class Alignment(Struct, frozen=True, eq=False):
     names: tuple[str, ...]
     codes: NDArray[np.uint8]  # [taxon, site], in the alphabet's codes
     alphabet: Alphabet

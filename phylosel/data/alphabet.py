@@ -1,8 +1,9 @@
 """The states of a data type, and the symbols that stand for sets of them."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:  # `--help` imports the models, and does without numpy
     import numpy as np
@@ -11,16 +12,18 @@ if TYPE_CHECKING:  # `--help` imports the models, and does without numpy
 INVALID = 255
 
 
-@dataclass(frozen=True)
-class Alphabet:
+class Alphabet(Struct, frozen=True, dict=True):
     """Codes count the states first, then missing data, then the ambiguity symbols."""
 
     name: str
     label: str  # for people
     states: str
     missing_symbols: str
-    ambiguities: dict[str, str] = field(compare=False)
-    synonyms: dict[str, str] = field(compare=False)
+    ambiguities: dict[str, str]
+    synonyms: dict[str, str]
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @property
     def size(self) -> int:

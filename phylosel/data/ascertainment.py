@@ -1,8 +1,7 @@
 """Alignments of variable sites only, such as SNPs: how to recognise them, and their columns for Lewis's correction."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment

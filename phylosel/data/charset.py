@@ -1,9 +1,10 @@
 """Named sets of columns, as partition files write them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 Span = tuple[int, int, int]  # first, last and stride; counted from 1, inclusive
@@ -11,8 +12,7 @@ Span = tuple[int, int, int]  # first, last and stride; counted from 1, inclusive
 _SPANS_SHOWN = 5
 
 
-@dataclass(frozen=True)
-class Charset:
+class Charset(Struct, frozen=True):
     name: str
     spans: tuple[Span, ...]
     datatype: str = "auto"  # "dna" or "protein" once it is known

@@ -1,7 +1,8 @@
 """Sequences and columns without data. They add nothing to a likelihood, but some programs refuse or misjudge them."""
 
-from dataclasses import replace
 from itertools import compress
+
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.diagnosis import listing

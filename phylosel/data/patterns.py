@@ -1,9 +1,9 @@
 """The distinct columns of an alignment."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment
@@ -13,8 +13,7 @@ _SHARING_ROUNDS = 8
 _MIN_FREQUENCY = 1e-6
 
 
-@dataclass(frozen=True, eq=False)
-class Patterns:
+class Patterns(Struct, frozen=True, eq=False, dict=True):
     codes: NDArray[np.uint8]  # [taxon, pattern], taxa in the alignment's order
     weights: NDArray[np.float64]  # how many sites show each pattern
     of_site: NDArray[np.intp]  # the pattern of each site

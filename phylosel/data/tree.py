@@ -1,14 +1,14 @@
 """Trees as arrays. Nothing here recurses, so a ladder of any depth is safe."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
+class Tree(Struct, frozen=True, eq=False):
     """Nodes in postorder, the root last: the order in which Newick writes their lengths.
 
     Branch b joins node b to its parent. A node may have any number of children.

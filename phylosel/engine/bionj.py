@@ -1,8 +1,7 @@
 """Gascuel's (1997) BIONJ tree on Jukes-Cantor distances."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.arrays import Floats

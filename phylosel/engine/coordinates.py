@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from phylosel.data.arrays import Floats
@@ -23,8 +23,7 @@ def length_bounds(sites: float) -> tuple[float, float]:
     return min(LENGTH_BOUNDS[0], 0.01 / sites), LENGTH_BOUNDS[1]  # in a whole genome, 1e-8 could be several changes
 
 
-@dataclass(eq=False, slots=True)
-class Optimum:
+class Optimum(Struct, eq=False):
     model: Model
     lnl: float
     point: Floats

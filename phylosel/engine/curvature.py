@@ -1,5 +1,6 @@
 """The curvature that the optimiser starts with: guessed from counts, or measured by differences of the gradient."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from phylosel.models.model import Model
 MOST_PAIRS = 48  # that a fit inherits; the optimiser has room for a few more
 _PROBE = 1e-3  # of a standard error
 _FEW_CHANGES = 20  # on a branch, below which its curvature varies with its length
-_STIFFNESS_RANGE = (0.12, 2.0)  # of a branch against the guess: its neighbours make the probe noisy
+_SOFTEST, _STIFFEST = 0.12, 2.0  # of a branch against the guess: its neighbours make the probe noisy
 
 
 class Curvature(NamedTuple):
@@ -43,27 +44,20 @@ def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Cu
 
     The square root of a Poisson rate that is seen at n sites has the variance 1 / (4 n).
     """
-    b, sites, rates, lengths = coordinates.branches, coordinates.sites, model.rates, coordinates.lengths(point)
-    exposure = coordinates.exposure(lengths)
-    changes = coordinates.visible_changes(lengths) + 1
-    diagonal = np.zeros(len(point))
-    diagonal[:b] = coordinates.free_branches / (4 * exposure)
-    diagonal[:b] *= 1 + 3 * np.minimum(point[:b] ** 2, 5) ** 2  # repeated changes blur a long branch
-    parameters, layout, informative = diagonal[b:], layout_of(model), min(sites, changes)
+    b, sites, lengths, layout = coordinates.branches, coordinates.sites, coordinates.lengths(point), layout_of(model)
+    changes, categories = coordinates.visible_changes(lengths) + 1, 4 * model.rates.categories
+    of_rates = {"pinv": 2.0, "alpha": 0.3, "category_rates": categories, "category_weights": categories}
+    parameters = [0.0] * layout.size
     parameters[SCALE] = coordinates.scaled / changes
-    of_rates = {
-        "pinv": 2.0,
-        "alpha": 0.3,
-        "category_rates": 4 * rates.categories,
-        "category_weights": 4 * rates.categories,
-    }
     for block, place in layout.blocks:  # frequencies, unless the block is one of the rate model's
-        parameters[place] = of_rates[block.name] / informative if block.name in of_rates else 4 / (sites + changes)
+        variance = of_rates[block.name] / min(sites, changes) if block.name in of_rates else 4 / (sites + changes)
+        parameters[place] = [variance] * len(block.items)
     for block, place in layout.exchange:
-        exchange = np.exp(point[b:][place])
-        parameters[place] = 1 / (changes * exchange / exchange.sum() + 0.5)
-        if block.unit is not None:
-            parameters[place][block.unit] = 0.0
+        exchange = list(map(math.exp, point[b:][place].tolist()))
+        each = changes / sum(exchange)
+        parameters[place] = [(i != block.unit) / (each * rate + 0.5) for i, rate in enumerate(exchange)]
+    blur = 1 + 3 * np.square(np.minimum(np.square(point[:b]), 5))  # of a long branch, by repeated changes
+    diagonal = np.concatenate([coordinates.free_branches * blur / (4 * coordinates.exposure(lengths)), parameters])
     return Curvature(diagonal, np.empty((0, 2, len(point))), np.empty((0, 3)), rescale=True)
 
 
@@ -90,15 +84,15 @@ def measure_curvature(
     signs[point - _PROBE * size < lower] = 1.0
     probes = np.flatnonzero(np.bincount(probe_of[movable], minlength=1))
     steps = (probe_of == probes[:, None]) * (signs * size)
-    found = gradients(np.vstack([point, point + _PROBE * steps]))
+    found = gradients(np.concatenate([point[None], point + _PROBE * steps]))
     decreases = (found[0] - found[1:]) / _PROBE
 
     # Stiffness is the measured curvature over the guessed one.
     stiffness, own = np.ones(len(point)), steps * decreases
-    stiffness[:b] = own[:, :b].sum(axis=0).clip(*_STIFFNESS_RANGE)
-    of_parameters = probes >= b
+    stiffness[:b] = np.minimum(np.maximum(own[:, :b].sum(axis=0), _SOFTEST), _STIFFEST)
+    of_parameters = slice(np.count_nonzero(probes < b), None)
     totals = own[of_parameters].sum(axis=1)
-    stiffness[b:] += np.einsum("p,pi->i", np.abs(totals).clip(1e-3) - 1, steps[of_parameters, b:] != 0)
+    stiffness[b:] += np.einsum("p,pi->i", np.maximum(np.abs(totals), 1e-3) - 1, steps[of_parameters, b:] != 0)
 
     measured_at = point * ((index < b) & (point * point < 4 * _FEW_CHANGES * diagonal))
     return Curvature(diagonal / stiffness, *_as_pairs(steps[of_parameters], decreases[of_parameters]), measured_at)
@@ -123,9 +117,9 @@ def extend_curvature(
 def _as_pairs(steps: Floats, decreases: Floats) -> tuple[Floats, Floats]:
     """Steps of about a standard error, made conjugate, or each would undo part of the last. With the pairs' weights."""
     block = np.einsum("pi,qi->pq", steps, decreases)
-    values, vectors = np.linalg.eigh(np.nan_to_num(block + block.T) / 2)
-    concave = values > 1e-3
-    concave[:-MOST_PAIRS] = False  # the stiffest come last
-    weights = np.ones((np.count_nonzero(concave), 3))
-    weights[:, 0] = 1 / values[concave]
-    return np.einsum("pq,pki->qki", vectors[:, concave], np.stack([steps, decreases], axis=1)), weights
+    values, vectors = np.linalg.eigh(np.where(np.isfinite(block + block.T), (block + block.T) / 2, 0.0))
+    first = max(int(values.searchsorted(1e-3, "right")), len(values) - MOST_PAIRS)  # the stiffest come last
+    weights = np.ones((len(values) - first, 3))
+    weights[:, 0] = 1 / values[first:]
+    pairs = np.einsum("pq,pi->qi", vectors[:, first:], np.concatenate([steps, decreases], axis=1))
+    return pairs.reshape(len(weights), 2, steps.shape[1]), weights

@@ -10,7 +10,7 @@ from phylosel.data.arrays import Floats
 from phylosel.engine import records
 from phylosel.engine.coordinates import Coordinates, Optimum
 from phylosel.engine.curvature import Curvature, guess_curvature, measure_curvature
-from phylosel.engine.layout import Layout, base_exchangeabilities, layout_of
+from phylosel.engine.layout import Layout, layout_of
 from phylosel.engine.native import lanes_for
 from phylosel.engine.plateau import plateau_moves
 from phylosel.engine.records import Lbfgs, Objective
@@ -57,7 +57,7 @@ class Fitter:
         """Room is made for at least so many site classes. `check` is called now and then, and may raise to stop."""
         self.coordinates, self.check, self._least_classes = coordinates, check, classes
         self._workspace: Workspace | None = None
-        self._problems: dict[str, _Problem] = {}
+        self._problems: dict[object, _Problem] = {}
         self._loaded: Layout | None = None  # the model whose fixed values are in the workspace
         table = coordinates.table
         self._evaluations_per_call = _WORK_PER_CALL / (3 * table.size * table.patterns.alphabet.size**2)
@@ -143,13 +143,19 @@ class Fitter:
         self._load(model, values)
         (objective, state, ascend), patterns = self._problem, self.coordinates.table.patterns
         terms = np.zeros((len(points), lanes_for(patterns.count + 1)))
-        own = objective.work.pattern_lnl[: patterns.count]
-        for row, point in zip(terms, points, strict=True):
-            state.vectors[records.TRIAL] = point
+        own, trial, observed = (
+            objective.work.pattern_lnl[: patterns.count],
+            state.vectors[records.TRIAL],
+            terms[:, : patterns.count],
+        )
+        for i, point in enumerate(points):
+            trial[...] = point
             ascend(records.LNL_ONLY)
-            row[: len(own)] = own
+            observed[i] = own
             if model.rates.ascertainment:
-                row[-1] = ((own * patterns.weights).sum() - state.status[records.TRIAL_VALUE]) / self.coordinates.sites
+                terms[i, -1] = (
+                    (own * patterns.weights).sum() - state.status[records.TRIAL_VALUE]
+                ) / self.coordinates.sites
             self.check()
         return terms
 
@@ -184,7 +190,7 @@ class Fitter:
             return
         self._problem = self._problems.get(layout.key) or self._prepare(layout)
         work, parameters = self._problem.objective.work, self._problem.objective.parameters
-        parameters.base[:], parameters.stale[:] = base_exchangeabilities(model.components), True
+        parameters.base[:], parameters.stale[:] = layout.base, True
         for number, (block, _) in enumerate(model.component_blocks):
             if block.name not in layout.places:
                 own = values[block.name] if values else block.fixed or self.coordinates.counted_frequencies

@@ -35,11 +35,12 @@ class Layout:
         self.exchange = [(own, self.places[own.name]) for _, own in model.component_blocks if own]
         self.counted = [place for block, place in self.blocks if block.counted]
 
-        self.bounds, self.tie_index = np.zeros((2, self.size)), np.arange(self.size)  # the counted are left to fill in
+        self.bounds, ties = np.zeros((2, self.size)), list(range(self.size))  # the counted are left to fill in
         for block, place in self.blocks:
-            self.bounds[:, place], self.tie_index[place] = _bounds(block), np.add(block.tie_index, place.start)
+            self.bounds[:, place], ties[place] = _bounds(block), [place.start + last for last in block.tie_index]
+        self.tie_index, self.base = np.array(ties), _base_exchangeabilities(model.components)
         # Models with equal keys can share the arrays of `parameters`.
-        self.key = repr((model.rates, [(type(family), family.design.terms) for family, _ in model.components]))
+        self.key = (model.rates, *[(type(family), family.design.terms) for family, _ in model.components])
 
     def _append(self, block: Block | None) -> None:
         if block and block.name in _COMMON_PLACES:
@@ -92,7 +93,7 @@ def layout_of(model: Model) -> Layout:
 
 
 @lru_cache(maxsize=512)
-def base_exchangeabilities(components: tuple[Component, ...]) -> Floats:
+def _base_exchangeabilities(components: tuple[Component, ...]) -> Floats:
     """[component, state, state]"""
     states = components[0].family.alphabet.size
     upper = np.zeros((len(components), states, states))

@@ -7,6 +7,7 @@ array's address and shape, and each number. llvmlite loads the file, and ctypes 
 import ctypes
 import struct
 import threading
+from array import array
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Annotated, Any, ClassVar
@@ -31,11 +32,17 @@ Lanes = Annotated[tuple[int, ...], "lanes"]
 _REGISTER_WIDTH = 4
 # numba's calling convention: room for the result and for an exception, and the arguments. It returns an error code.
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+_Start: Any = ctypes.c_char * 0
 _loading = threading.Lock()
 
 
 def lanes_for(states: int) -> int:
     return -(-states // _REGISTER_WIDTH) * _REGISTER_WIDTH
+
+
+def address_of(values: NDArray[Any]) -> int:
+    """Of a contiguous, writable array. `values.ctypes.data` takes several times as long."""
+    return ctypes.addressof(_Start.from_buffer(values))
 
 
 class Kernel:
@@ -46,28 +53,30 @@ class Kernel:
     def __init__(self, name: str, *parameters: Any, usual: bool = True) -> None:
         """The `usual` kernels are compiled together, when the first of them is needed."""
         self.name, self.parameters, self.usual = name, parameters, usual
-        self._leaves = [leaf for parameter in parameters for leaf in _leaves(parameter)]
+        leaves = [leaf for parameter in parameters for leaf in _leaves(parameter)]
+        self._width = next((kind for kind in (States, Lanes) if any(leaf is kind for leaf in leaves)), None)
         self._entries: dict[int, Any] = {}
         Kernel.all[name] = self
 
     def variant(self, states: int) -> kernel_cache.Variant:
         """Numbers of states that give the same code share a variant."""
-        width = states if States in self._leaves else lanes_for(states) if Lanes in self._leaves else 0
+        width = states if self._width is States else lanes_for(states) if self._width is Lanes else 0
         return kernel_cache.Variant(self.name, width)
 
     def bind(self, *records: Any, states: int = 0) -> Callable[..., int]:
         """The kernel as a function of its integer arguments, on the records' arrays. For one thread at a time."""
-        if tuple(map(type, records)) != self.parameters[: len(records)] or (not states and self.variant(1).states):
+        if tuple(map(type, records)) != self.parameters[: len(records)] or (not states and self._width):
             raise TypeError(f"{self.name} needs the records that it declares, and their number of states.")
         entry, words = self._entry(states), [0, 0]
         for record in records:
             _pack(record, words)
-        table = (ctypes.c_int64 * (len(words) + len(self.parameters) - len(records)))(*words)
-        result, integers = ctypes.addressof(table), slice(len(words), None)
+        table = array("q", words + [0] * (len(self.parameters) - len(records)))
+        result, integers = table.buffer_info()[0], len(words)
         exception, arguments = result + 8, result + 16
 
         def call(*numbers: int, _kept_alive: object = records) -> int:
-            table[integers] = numbers  # type: ignore[call-overload]
+            for place, number in enumerate(numbers, integers):
+                table[place] = number
             if entry(result, exception, arguments):
                 raise RuntimeError(f"The kernel {self.name} failed.")
             return table[0]
@@ -92,18 +101,20 @@ def _leaves(annotation: Any) -> Iterator[Any]:
 
 
 @cache
-def _fields(record: type) -> list[tuple[Any, ...]]:
-    """For an array its dtype and axes, and for anything else one item."""
-    return [getattr(annotation, "__metadata__", (annotation,)) for annotation in record.__annotations__.values()]
+def _fields(record: type) -> list[tuple[Any, int]]:
+    """For an array its dtype and number of axes, and for anything else its kind and 0."""
+    described = (getattr(annotation, "__metadata__", (annotation,)) for annotation in record.__annotations__.values())
+    return [(kind, len(axes)) for kind, *axes in described]
 
 
 def _pack(record: Any, words: list[int]) -> None:
     """`kernels.tables` reads the words back. Kernels check no bounds, so each array's type and layout are checked."""
-    for value, (kind, *axes) in zip(record, _fields(record.__class__), strict=True):
+    for value, (kind, axes) in zip(record, _fields(record.__class__), strict=True):
         if axes:
-            if value.dtype != kind or value.ndim != len(axes) or not value.flags.c_contiguous:
-                raise TypeError(f"{type(record).__name__} needs a contiguous array of {kind} by {axes}.")
-            words += (value.ctypes.data, *value.shape)
+            if value.dtype != kind or value.ndim != axes:
+                raise TypeError(f"{type(record).__name__} needs a contiguous array of {kind} with {axes} axes.")
+            words.append(address_of(value))
+            words += value.shape
         elif kind is float:
             words += struct.unpack("q", struct.pack("d", value))
         elif kind in (int, bool):

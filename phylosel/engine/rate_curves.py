@@ -47,29 +47,26 @@ class RateCurves:
         equal = optimum.model.with_rates(Rates(ascertainment=optimum.model.rates.ascertainment))
         self._point, self._lengths = coordinates.with_rates(equal, optimum.point), coordinates.lengths(optimum.point)
         changes = coordinates.visible_changes(self._lengths)
-        spacing = self._spacing = _SPACING / max(min(changes / _CHANGES, 100), 1) ** (1 / records.NODES)
-        last = math.log(min(_SATURATED / self._lengths.mean(), _FASTEST))
-        self._first = min(math.log(min(_INVARIABLE / self._lengths.sum(), _SLOWEST)), last - spacing * records.NODES)
-        grid = np.arange(self._first, last + spacing, spacing).tolist()
-        self._bounds = [math.log(math.exp(end) + FREE_RATE_OFFSET) for end in (grid[0], grid[-1])]
-        points = np.tile(self._point, (len(grid) + 1, 1))
+        spacing = _SPACING / max(min(changes / _CHANGES, 100), 1) ** (1 / records.NODES)
+        length = float(self._lengths.sum())
+        last = math.log(min(_SATURATED * len(self._lengths) / length, _FASTEST))
+        first = min(math.log(min(_INVARIABLE / length, _SLOWEST)), last - spacing * records.NODES)
+        grid = np.arange(first, last + spacing, spacing).tolist()
+        lowest, highest = (math.log(math.exp(end) + FREE_RATE_OFFSET) for end in (grid[0], grid[-1]))
+        points = self._point[None].repeat(len(grid) + 1, axis=0)
         points[:, coordinates.scale_at] += [*grid, _INVARIANT]
-        self._curves = fitter.lnl_terms(equal, points)
-        self._weights, weights = np.zeros(self._curves.shape[1]), coordinates.table.patterns.weights
-        self._weights[: len(weights)], self._weights[-1] = weights, -coordinates.sites
+        values, observed = fitter.lnl_terms(equal, points), coordinates.table.patterns.weights
+        weights = np.zeros(values.shape[1])
+        weights[: len(observed)], weights[-1] = observed, -coordinates.sites
+        self._curves = records.Curves(values, weights, first, spacing, FREE_RATE_OFFSET, lowest, highest)
 
     def climb(self, starts: Sequence[Sequence[Category]], invariant: bool) -> list[Categories]:
         """The optimum nearest to each start. All have as many categories; if `invariant`, the first is that class."""
-        count, k, (lowest, highest) = len(starts), len(starts[0]), self._bounds
+        count, k = len(starts), len(starts[0])
         search = records.RateSearch(
             curves=self._curves,
-            weights=self._weights,
-            first=self._first,
-            spacing=self._spacing,
-            offset=FREE_RATE_OFFSET,
-            lowest=lowest,
-            highest=highest,
             invariant=invariant,
+            categories=np.array(starts),
             points=np.empty((count, 2, 2 * k)),
             gradients=np.empty((count, 2, 2 * k)),
             information=np.zeros((count, 2, 2 * k, 2 * k)),
@@ -77,15 +74,13 @@ class RateCurves:
             scratch=np.empty((count, 3 * k + 5, _CHUNK)),
             board=new_board(count),
         )
-        rates, weights = np.array(starts).transpose(2, 0, 1)
-        points, best = search.points[:, records.CANDIDATE], search.points[:, records.BEST]
-        points[:, :k], points[:, k:] = np.log(rates + FREE_RATE_OFFSET).clip(lowest, highest), np.log(weights)
-        helpers = count - 1 if len(self._weights) * k > _WORTH_HELP else 0
+        helpers = count - 1 if len(self._curves.weights) * k > _WORTH_HELP else 0
         bind_shared(records.CLIMB, lambda helping: (search,), helpers)(0)
-        rates, weights = np.exp(best[:, :k]) - FREE_RATE_OFFSET, np.exp(best[:, k:])
-        rates[:, 0] *= not invariant
-        categories = map(zip, rates.tolist(), (weights / weights.sum(axis=1, keepdims=True)).tolist())
-        return list(map(Categories, search.lnl.tolist(), map(list, categories), search.information[:, records.BEST]))
+        found = zip(search.lnl.tolist(), search.categories.tolist(), strict=True)
+        return [
+            Categories(lnl, list(map(tuple, own)), search.information[i, records.BEST])
+            for i, (lnl, own) in enumerate(found)
+        ]
 
     def nearest(self) -> Categories:
         """The optimum that is reached from the categories of the curves' own optimum."""
@@ -109,7 +104,8 @@ class RateCurves:
         jacobian[0, first:] = d_rates * (mean / variable / (rates + FREE_RATE_OFFSET))[:, None]
         jacobian[1, first:, 2 + k :] = np.eye(k) - shares
         jacobian[1, :first, 1] = 1 / max(1 - variable, 1e-12)
-        slopes, information = jacobian.reshape(-1, 2 + 2 * k), found.information + np.tril(found.information, -1).T
+        slopes, information = jacobian.reshape(-1, 2 + 2 * k), found.information + found.information.T
+        information.flat[:: len(information) + 1] /= 2
         information = np.einsum("ip,iq->pq", slopes, np.einsum("ij,jq->iq", information, slopes))
 
         # Each of those as a direction among the model's coordinates, and as a function of them.

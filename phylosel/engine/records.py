@@ -145,17 +145,24 @@ NODES = 6  # of the polynomial that interpolates a rate curve
 BEST, CANDIDATE = 0, 1
 
 
-class RateSearch(NamedTuple):
-    """Searches for k FreeRate categories on a fixed tree. A point holds k times ln(rate + offset), and k ln weights."""
+class Curves(NamedTuple):
+    """Each pattern's likelihood as a function of its rate, on a fixed tree."""
 
-    curves: Axes[Floats, "rate", "term"]  # ln L at each rate of a grid, and last in the invariant class
+    values: Axes[Floats, "rate", "term"]  # ln L at each rate of a grid, and last in the invariant class
     weights: Axes[Floats, "term"]  # of the terms of `Fitter.lnl_terms`; the last is minus the number of sites
     first: float  # ln of the grid's first rate ...
     spacing: float  # ... and the step to the next
     offset: float
     lowest: float  # the bounds of a rate's coordinate
     highest: float
+
+
+class RateSearch(NamedTuple):
+    """Searches for k FreeRate categories on curves. A point holds k times ln(rate + offset), and k ln weights."""
+
+    curves: Curves
     invariant: bool  # whether the first category is that class
+    categories: Axes[Floats, "start", "k", 2]  # rates and weights: those to start from, and then the best
     points: Axes[Floats, "start", 2, "coordinate"]
     gradients: Axes[Floats, "start", 2, "coordinate"]
     information: Axes[Floats, "start", 2, "coordinate", "coordinate"]  # the lower triangle of minus the Hessian

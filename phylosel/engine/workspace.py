@@ -6,7 +6,7 @@ import threading
 import numpy as np
 
 from phylosel.data.arrays import Floats
-from phylosel.engine.native import lanes_for
+from phylosel.engine.native import address_of, lanes_for
 from phylosel.engine.records import PLANES, Markov, Objective, Pruning
 from phylosel.engine.rows import RowTable
 
@@ -18,7 +18,7 @@ def aligned(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
     spare = np.zeros(size + _CACHE_LINE // 8)
-    start = -spare.ctypes.data % _CACHE_LINE // 8
+    start = -address_of(spare) % _CACHE_LINE // 8
     return spare[start : start + size].reshape(shape)
 
 

@@ -1,9 +1,10 @@
 """Hand the selected model or partitioning to the next program: its command line, or a part of its input."""
 
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from phylosel.data.alignment import Alignment
 from phylosel.errors import InputError, OptionError
@@ -28,8 +29,7 @@ _WRITERS = {  # the module, which is imported on first use, and its class
 }
 
 
-@dataclass(frozen=True)
-class Export:
+class Export(Struct, frozen=True):
     text: str  # without a final line break
     notes: tuple[str, ...]  # sentences: where the export departs from the selection, and what is left to do
     model: str  # the name of the model that was exported; for a partitioning, each subset's

@@ -1,11 +1,12 @@
 """BEAST 2.7: a site model, or a whole analysis around it with a strict clock and a Yule prior."""
 
-from dataclasses import dataclass, replace
 from itertools import combinations, permutations
 from typing import Any
 
 import jinja2
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import PROTEIN
@@ -31,8 +32,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-@dataclass(frozen=True)
-class _Parameter:
+class _Parameter(Struct, frozen=True):
     id: str
     value: str  # the fitted value, which is the starting point if the parameter is sampled
     kind: str  # rate, frequencies, shape or pinv, which picks the prior and the move; empty if it is not sampled

@@ -3,10 +3,11 @@
 import os
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment
@@ -26,8 +27,7 @@ from phylosel.results.partitioning import Partitioning, Rival
 _LONGEST_NAME = 40
 
 
-@dataclass(frozen=True)
-class PartitionedJob:
+class PartitionedJob(Struct, frozen=True, dict=True):
     result: Partitioning
     jobs: Sequence[Job]  # one per subset
     models: Sequence[str]  # theirs, in the program's words

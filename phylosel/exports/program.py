@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA
@@ -140,7 +141,7 @@ def is_dna(model: Model) -> bool:
 
 def number(value: float) -> str:
     """Nine significant digits and no exponent, which not every program reads."""
-    return format(Decimal(f"{value:.9g}"), "f")
+    return np.format_float_positional(value, precision=9, fractional=False, trim="-")
 
 
 def numbers(values: Iterable[float], separator: str = ",") -> str:

@@ -6,9 +6,10 @@ import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
+
+from msgspec import Struct
 
 from phylosel.data.ascertainment import could_be_constant
 from phylosel.errors import InputError
@@ -27,8 +28,7 @@ _STREAM = re.compile(r"standard input|/dev/stdin|/(dev|proc/\w+)/fd/\d+")
 _LONGEST_STEM = 40
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True, dict=True):
     """The alignment behind a result."""
 
     info: AlignmentInfo

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cache
+
+from msgspec import Struct, field
 
 from phylosel.data.alphabet import ALPHABETS, DNA, PROTEIN
 from phylosel.errors import InputError
@@ -18,8 +19,7 @@ _MEANINGS = {"matchchar": ".", "gap": "-", "missing": "?"}
 _OTHER_DATATYPES = ("standard", "restriction", "continuous")
 
 
-@dataclass
-class _Declarations:
+class _Declarations(Struct):
     """What the commands before MATRIX say about it."""
 
     settings: dict[str, str] = field(default_factory=dict)

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from phylosel.data.charset import Charset
 from phylosel.errors import InputError
@@ -21,8 +23,7 @@ _TYPES = (
 _OTHER_TYPES = re.compile(r"(asc_)?(binx?|multi.*|morph|mk|codon\d*|standard|restriction)")
 
 
-@dataclass
-class Definitions:
+class Definitions(Struct):
     """All that a file defines. Names are looked up in lower case, as NEXUS ignores case."""
 
     charsets: dict[str, Charset] = field(default_factory=dict)

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import PROTEIN

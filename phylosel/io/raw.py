@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from phylosel.errors import InputError
 from phylosel.io.limits import check_size
@@ -24,8 +25,7 @@ class Row(NamedTuple):
         return f"sequence {self.name!r}" + (f" (line {self.line})" if self.line else "")
 
 
-@dataclass
-class RawAlignment:
+class RawAlignment(Struct):
     rows: list[Row]
     dots: str = "auto"  # what the format says that "." means: "match", "gap", or "auto" if it does not say
     datatype: str = "auto"  # as the file declares it

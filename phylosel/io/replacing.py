@@ -9,7 +9,8 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from phylosel.errors import InputError
 from phylosel.io.output import check_writable, is_replaced, write_atomically
@@ -18,8 +19,7 @@ _MARK = "user.phylosel"
 _HEAD = 1 << 16  # bytes
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(Struct, frozen=True):
     name: str  # for messages, and in the mark
     start: bytes  # a pattern that every such file starts with
     is_distinctive: bool = True  # whether no other program's file starts so
@@ -35,8 +35,7 @@ SIMULATION = Kind("a simulated alignment", rb">", is_distinctive=False)
 CONVERSION = Kind("a converted alignment", rb">|\d+ \d+\n|#NEXUS\n", is_distinctive=False)
 
 
-@dataclass(frozen=True)
-class OutputFile:
+class OutputFile(Struct, frozen=True):
     path: str
     kind: Kind
     force: bool = False  # replace any file but an input

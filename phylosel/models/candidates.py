@@ -1,8 +1,9 @@
 """The models that a run compares."""
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from phylosel.data.alphabet import Alphabet
 from phylosel.errors import OptionError

@@ -4,10 +4,11 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations, islice
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from phylosel.data.alphabet import PROTEIN
 from phylosel.errors import InputError, OptionError
@@ -32,8 +33,7 @@ _PAIRS = _STATES * (_STATES - 1) // 2
 _FORMAT = f"A PAML matrix file starts with {_PAIRS} exchangeabilities (the lower triangle) and {_STATES} frequencies."
 
 
-@dataclass(frozen=True)
-class Empirical(Family):
+class Empirical(Family, frozen=True):
     """An empirical amino-acid replacement matrix."""
 
     name: str
@@ -43,9 +43,6 @@ class Empirical(Family):
 
     alphabet = PROTEIN
     frequency_modes = ("model", "counted")
-
-    def __hash__(self) -> int:
-        return hash(self.name)
 
     @classmethod
     def parse(cls, word: str) -> tuple["Empirical", FrequencyMode] | None:

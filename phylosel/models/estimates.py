@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from phylosel.data.arrays import Floats
@@ -39,11 +39,13 @@ class SiteClasses(NamedTuple):
         return np.maximum(np.eye(values.shape[1]) + left * growth[:, :, None] @ right, 0.0)
 
 
-@dataclass(frozen=True)
-class Estimates:
+class Estimates(Struct, frozen=True):
     model: Model
     # By the name of each of the model's blocks. `category_rates` and `category_weights` are there for any model.
-    values: Mapping[str, Values] = field(hash=False)
+    values: Mapping[str, Values]
+
+    def __hash__(self) -> int:
+        return hash(self.model)
 
     @property
     def name(self) -> str:
@@ -116,8 +118,7 @@ class Estimates:
         return tuple(rates)
 
 
-@dataclass(frozen=True)
-class Fit(Estimates):
+class Fit(Estimates, frozen=True):
     """One model at its maximum likelihood."""
 
     lnl: float

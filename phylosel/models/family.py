@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
+from msgspec import Struct
+
 from phylosel.data.alphabet import Alphabet
 from phylosel.models.parameters import Block, Values
 
@@ -33,8 +35,8 @@ class Derived(NamedTuple):
     place: int | None = None  # in the family's block, if that one value is all that it depends on
 
 
-class Family:
-    """A pattern of exchangeabilities, such as HKY's or LG's. A subclass is a frozen dataclass.
+class Family(Struct, frozen=True, dict=True, cache_hash=True):
+    """A pattern of exchangeabilities, such as HKY's or LG's.
 
     The members of one subclass have blocks of the same shape, which differ only in their ties. So one member can start
     from the estimates and the curvature of another.

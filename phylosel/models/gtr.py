@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -62,8 +61,7 @@ _DESIGN = Design((1.0,) * 6, tuple((pair, pair, 1.0) for pair in range(6)))
 _TYPICAL_RATES = (1.5, 4.0, 0.7, 1.2, 6.0, 1.0)  # docs/assess.md lists them
 
 
-@dataclass(frozen=True)
-class Gtr(Family):
+class Gtr(Family, frozen=True):
     name: str  # the scheme
 
     alphabet = DNA

@@ -1,10 +1,12 @@
 """A model is one or more substitution processes, and a model of rates across sites."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from phylosel.data.alphabet import Alphabet
 from phylosel.models.family import Family, FrequencyMode
@@ -30,8 +32,7 @@ class ComponentBlocks(NamedTuple):
     exchange: Block | None  # the family's own
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(Struct, frozen=True, dict=True, cache_hash=True):
     """Equal by content. It owns the list of its parameters: all other code asks for `blocks`."""
 
     components: tuple[Component, ...]  # one, unless it is a mixture
@@ -40,9 +41,6 @@ class Model:
     @classmethod
     def of(cls, family: Family, frequency_mode: FrequencyMode, rates: Rates = _EQUAL_RATES) -> "Model":
         return cls((Component(family, frequency_mode),), rates)
-
-    def __hash__(self) -> int:
-        return hash(self.name)  # which is cached, and models are keys everywhere
 
     @cached_property
     def family(self) -> Family:

@@ -5,15 +5,15 @@ The coordinates make lnL nearly quadratic, and keep a slope at each bound so tha
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 Values = tuple[float, ...]
 Range = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Transform:
+class Transform(Struct, frozen=True):
     constant: float = 0.0  # for those whose formula has one
 
     step_limit = 1.5  # the most that one step of the optimiser may change a coordinate
@@ -29,7 +29,7 @@ class Transform:
         return low, high
 
 
-class Log(Transform):
+class Log(Transform, frozen=True):
     """ln(value + constant)"""
 
     def encode(self, values: Sequence[float]) -> list[float]:
@@ -39,7 +39,7 @@ class Log(Transform):
         return tuple([math.exp(x) - self.constant for x in coordinates])
 
 
-class Shares(Transform):
+class Shares(Transform, frozen=True):
     """The centred logarithms of values that sum to 1."""
 
     def encode(self, values: Sequence[float]) -> list[float]:
@@ -55,7 +55,7 @@ class Shares(Transform):
         return -9.0, 9.0  # so one share can be 1e-8 of another
 
 
-class Invariant(Transform):
+class Invariant(Transform, frozen=True):
     """-ln(1 - pinv)"""
 
     step_limit = 0.5
@@ -67,7 +67,7 @@ class Invariant(Transform):
         return tuple([abs(math.expm1(-x)) for x in coordinates])
 
 
-class Shape(Transform):
+class Shape(Transform, frozen=True):
     """1 - exp(-constant / alpha), since the rates of the slow gamma categories fall so as alpha nears 0."""
 
     step_limit = 0.25
@@ -79,8 +79,7 @@ class Shape(Transform):
         return tuple([-self.constant / math.log1p(-x) for x in coordinates])
 
 
-@dataclass(frozen=True, kw_only=True)
-class Block:
+class Block(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     """Parameters of one kind: all that the optimiser, reports, averages and intervals need to know of them."""
 
     name: str  # the key of its values in `Estimates`

@@ -1,9 +1,10 @@
 """How rates vary across sites: +I, +G and +R; and +ASC."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct
 
 from phylosel.models.parameters import Block, Invariant, Log, Shape, Values, shares
 
@@ -12,8 +13,7 @@ FREE_RATE_OFFSET = 0.02  # in a FreeRate rate's coordinate, so that a rate of ne
 _MAX_PINV, _TYPICAL_PINV, _TYPICAL_ALPHA = 1 - 1e-6, 0.25, 0.5
 
 
-@dataclass(frozen=True)
-class Rates:
+class Rates(Struct, frozen=True, dict=True, cache_hash=True):
     """How rates vary across sites, and whether constant sites could be observed at all."""
 
     kind: Literal["", "G", "R"] = ""  # equal, discrete gamma or FreeRate
@@ -21,9 +21,6 @@ class Rates:
     invariant: bool = False
     median: bool = False  # gamma categories take their medians, not their means
     ascertainment: bool = False  # Lewis's correction
-
-    def __hash__(self) -> int:
-        return hash(self.suffix)
 
     @cached_property
     def suffix(self) -> str:

@@ -2,25 +2,24 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from phylosel.errors import PhyloselError
 
 _RECHECK_SECONDS = 1  # a cluster can grow while nothing finishes
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
+class Task(Struct, frozen=True, eq=False):
     name: str
     call: Callable[[], Any]  # it is pickled, so usually a `partial` of a module's function
     cpus: int = 1
     memory: int = 0  # bytes at its peak
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     reason: str
     doubtful: bool = False  # its worker held other tasks too, and the fault may be theirs
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from phylosel.data.diagnosis import listing, sequence_warnings
 from phylosel.data.patterns import compress

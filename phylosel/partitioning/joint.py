@@ -6,11 +6,11 @@ likelihood is just the sum of the subsets' gradients by the lengths.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
 import numpy as np
+from msgspec import Struct
 
 from phylosel.data.arrays import Floats
 from phylosel.engine import records
@@ -27,14 +27,12 @@ _PATIENCE, _STALLED = 100, 10  # so many trials that gain so few tolerances craw
 _INNER_SHARE = 0.01  # of the tolerance: a subset that stops short of its optimum bends the gradient
 
 
-@dataclass(frozen=True)
-class Joint:
+class Joint(Struct, frozen=True):
     lengths: tuple[float, ...]  # those of the average site
     fits: tuple[Fit, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class _Profiled:
+class _Profiled(Struct, frozen=True, eq=False):
     """A subset at its optimum on one trial's lengths."""
 
     coordinates: FixedLengths

@@ -3,9 +3,9 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA, PROTEIN
@@ -35,11 +35,11 @@ def run_partition(
 ) -> Partitioning:
     report = progress or (lambda stage, done, total: None)
     if options.branches == "shared" and options.rates == DEFAULT_RATES and not options.models:
-        options = replace(options, rates=CLASSIC_RATES)  # an empty, fast FreeRate category would give a subset a rate
+        options = options.changed(rates=CLASSIC_RATES)  # an empty, fast FreeRate category would give a subset a rate
     supermatrix = prepare_supermatrix(alignment, charsets, options)
     alignment, corrected = supermatrix.alignment, any(found.ascertainment for found in supermatrix.candidates.values())
     if options.tree == "ml" and len(supermatrix.candidates) > 1:  # the ML search needs one data type
-        options = replace(options, tree="parsimony")
+        options = options.changed(tree="parsimony")
     run = Run.of(alignment, options)
     threads = min(usable_threads(alignment, models, options) for models in supermatrix.candidates.values())
     with timed("tree", run.timings):

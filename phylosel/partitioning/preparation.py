@@ -1,9 +1,9 @@
 """The candidate models for each data type of a partitioning, and the columns that they are fitted to."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import ALPHABETS
@@ -63,8 +63,7 @@ def _options_for(options: Options, datatype: str) -> Options:
     models = [name for name in names if parse_model(name, matrices=matrices).alphabet == alphabet]
     if options.models and not models:
         raise OptionError(f"--models names no model for the {alphabet.label} subsets. Add one.")
-    return replace(
-        options,
+    return options.changed(
         frequencies=",".join(modes) or None,
         models=",".join(models) or None,
         schemes=options.schemes if is_dna else DEFAULT_SCHEMES,

@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from phylosel.errors import InputError, PhyloselError
 from phylosel.io.output import check_writable
@@ -17,8 +18,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(Struct, frozen=True):
     directory: str
     run: str  # a digest of all that could change a result
     families: Mapping[str, Family]  # of the candidates, by name
@@ -31,8 +31,7 @@ class Checkpoint:
         check_writable(os.path.join(self.directory, self.run))
 
 
-@dataclass(frozen=True)
-class Runner:
+class Runner(Struct, frozen=True):
     threads: int
     map: Callable[..., Iterator[Any]]  # on the threads, and in order
     pool: Engine | None

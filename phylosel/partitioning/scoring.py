@@ -1,13 +1,13 @@
 """The score of a whole partitioning."""
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from phylosel.models.criteria import CRITERIA
 
 
-@dataclass(frozen=True)
-class Scoring:
+class Scoring(Struct, frozen=True):
     """Its `k` is the sum of the subsets' own parameters."""
 
     criterion: str

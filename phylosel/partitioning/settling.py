@@ -4,12 +4,12 @@ import hashlib
 import math
 import random
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.arrays import Floats
 from phylosel.data.tree import Tree

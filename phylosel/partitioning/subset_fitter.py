@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from msgspec import Struct, field
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import ALPHABETS
@@ -26,8 +26,7 @@ def union(pair: Pair) -> Group:
     return tuple(sorted(pair[0] + pair[1]))
 
 
-@dataclass(frozen=True, eq=False)
-class Supermatrix:
+class Supermatrix(Struct, frozen=True, eq=False):
     """The concatenated alignment, its charsets, and the models to try on them."""
 
     alignment: Alignment
@@ -49,8 +48,7 @@ class Supermatrix:
         return self.alignment.take(columns, ALPHABETS[self.datatype(group)]).without_empty_columns()
 
 
-@dataclass(eq=False)
-class SubsetFitter:
+class SubsetFitter(Struct, eq=False):
     supermatrix: Supermatrix
     runner: Runner
     tree: Tree

@@ -1,11 +1,12 @@
 """Fit one subset on the shared tree. The functions here are pure, so any worker or a checkpoint can answer them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment
@@ -29,8 +30,7 @@ _SCREEN_TOLERANCE = 0.01
 _AS_HIGH = 0.5  # in lnL
 
 
-@dataclass(frozen=True, eq=False)
-class SubsetData:
+class SubsetData(Struct, frozen=True, eq=False, dict=True):
     """A subset's columns, with the shared tree and how the subset's branch lengths are linked to it."""
 
     alignment: Alignment
@@ -73,8 +73,7 @@ class SubsetData:
         return SubsetData(replace(self.alignment, codes=codes), self.tree, self.branches)
 
 
-@dataclass(frozen=True)
-class Shortlist:
+class Shortlist(Struct, frozen=True):
     """What is kept of a subset's candidates."""
 
     fits: tuple[Fit, ...]  # the best first
@@ -90,8 +89,7 @@ class Shortlist:
         return self.fits[0]
 
 
-@dataclass(frozen=True)
-class Screening:
+class Screening(Struct, frozen=True):
     lnl: float
     length_parameters: int
 

@@ -1,11 +1,11 @@
 """Branch lengths across models: lined up for comparison, and averaged into one tree."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import chain
 from struct import Struct
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.arrays import Floats
 from phylosel.data.tree import Tree, tree_from_edges

@@ -1,12 +1,12 @@
 """Put a set of fits in order and draw every conclusion from them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import fields, replace
 from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.arrays import Floats
 from phylosel.data.tree import Tree
@@ -21,7 +21,7 @@ from phylosel.ranking.weights import bayes_factor, ranking, weights_of
 from phylosel.results.selection import AlignmentInfo, Best, RankedFit, Ranking, Run, Selection
 
 RANKING_OPTIONS = ("criterion", "dt_loss", "confidence", "lrt_level", "lrt_direction", "lrt_order")
-_fit_values = attrgetter(*(field.name for field in fields(Fit)))
+_fit_values = attrgetter(*Fit.__struct_fields__)
 
 _SATURATED = 3  # substitutions per site
 
@@ -67,7 +67,7 @@ def rerank(selection: Selection, **options: Any) -> Selection:
         selection.models,
         alignment=alignment,
         tree=read_tree(selection.tree, alignment.names),
-        run=replace(run, options=replace(run.options, **options)),
+        run=replace(run, options=run.options.changed(**options)),
         warnings=[warning for warning in selection.warnings if warning not in stale],
     )
     # The bounds hold under every criterion, and an assessment names the model and the criterion that it is about.

@@ -1,15 +1,15 @@
 """The frozen records that `assess` adds to a selection. Each `meaning` says in plain words what was found."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 TEST_LEVEL = 0.05  # at which a parametric bootstrap rejects
 
 Statistic = Literal["goldman_cox", "composition", "diversity"]
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(Struct, frozen=True):
     """An estimate and its uncertainty. What the data cannot determine is null."""
 
     parameter: str
@@ -20,8 +20,7 @@ class Interval:
     method: Literal["wald", "profile", "counted", "none"]
 
 
-@dataclass(frozen=True)
-class AveragedInterval:
+class AveragedInterval(Struct, frozen=True):
     """A model-averaged estimate. The squares of `within` and `between` add up to that of `standard_error`."""
 
     parameter: str
@@ -34,8 +33,7 @@ class AveragedInterval:
     upper: float | None
 
 
-@dataclass(frozen=True)
-class Intervals:
+class Intervals(Struct, frozen=True):
     """The winner's estimates and the model averages. `branch_errors` are in the order of its `branch_lengths`."""
 
     level: float
@@ -45,16 +43,14 @@ class Intervals:
     meaning: str
 
 
-@dataclass(frozen=True)
-class Wins:
+class Wins(Struct, frozen=True):
     """The share of the resampled alignments that a model wins."""
 
     model: str
     share: float
 
 
-@dataclass(frozen=True)
-class TreeWinner:
+class TreeWinner(Struct, frozen=True):
     """The winner on one tree, and how far the assessed model is behind it there (null if it has no score)."""
 
     tree: str
@@ -62,8 +58,7 @@ class TreeWinner:
     delta: float | None
 
 
-@dataclass(frozen=True)
-class Stability:
+class Stability(Struct, frozen=True):
     """Whether the choice survives other sites and other trees."""
 
     replicates: int
@@ -72,8 +67,7 @@ class Stability:
     meaning: str
 
 
-@dataclass(frozen=True)
-class HeldOut:
+class HeldOut(Struct, frozen=True):
     """A model's lnL of sites that it was not fitted to, and how far that is below the best."""
 
     model: str
@@ -83,8 +77,7 @@ class HeldOut:
     delta_standard_error: float
 
 
-@dataclass(frozen=True)
-class CrossValidation:
+class CrossValidation(Struct, frozen=True):
     """All candidates, best first. `simplest` has the fewest parameters within one standard error of the best."""
 
     folds: int
@@ -93,8 +86,7 @@ class CrossValidation:
     meaning: str
 
 
-@dataclass(frozen=True)
-class AdequacyTest:
+class AdequacyTest(Struct, frozen=True):
     """A statistic of the data against its mean and central 95% in alignments simulated under the winner."""
 
     statistic: Statistic
@@ -108,8 +100,7 @@ class AdequacyTest:
     meaning: str
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     """A parametric bootstrap likelihood-ratio test. `statistic` is twice the alternative's gain in lnL."""
 
     null: str
@@ -123,8 +114,7 @@ class Comparison:
     meaning: str
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(Struct, frozen=True):
     """How sure the choice of `model` by `criterion` is, and whether it fits. A part that was skipped is null."""
 
     model: str

@@ -1,10 +1,9 @@
 """The frozen records that `check` returns."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class SequenceCheck:
+class SequenceCheck(Struct, frozen=True):
     name: str
     missing: float  # the share of gaps and unknown states
     frequencies: tuple[float, ...]  # among its unambiguous states
@@ -12,8 +11,7 @@ class SequenceCheck:
     is_outlier: bool
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     source: str
     datatype: str
     taxa: int

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from phylosel.data.alphabet import ALPHABETS
 from phylosel.data.charset import Charset
@@ -21,14 +21,16 @@ from phylosel.models.names import FAMILIES
 from phylosel.models.rates import MAX_CATEGORIES
 from phylosel.results.document import FitEntry, ModelEntry, PartitionResult, Result, RivalEntry, SubsetEntry
 from phylosel.results.partitioning import Partitioning, Rival, Subset
-from phylosel.results.selection import SCHEMA_VERSION, AlignmentInfo, Best, RankedFit, Selection
+from phylosel.results.selection import SCHEMA_VERSION, AlignmentInfo, Best, RankedFit, Run, Selection
 
 _encoder = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # NumPy's scalars
 
 
 def to_json(result: Selection | Partitioning) -> bytes:
     """The whole result, which `phylosel.report` reopens."""
-    run = _escaped(replace(result.run, options=_escaped(result.run.options)))
+    run: Run[Any] = result.run
+    options = run.options
+    run = replace(run, options=options.changed(**_escaped(vars(options))), **_escaped(asdict(run)))
     texts = {"run": run, "warnings": tuple(map(_unicode, result.warnings))}
     if isinstance(result, Selection):
         models = [_fit_entry(fit, ModelEntry, **fit.scores) for fit in result.models]
@@ -40,8 +42,7 @@ def to_json(result: Selection | Partitioning) -> bytes:
 
 def _copy(source: Any, kind: Any, **parts: Any) -> Any:
     """A record as its layout, or the reverse. Fields that are not among the `parts` come from their namesakes."""
-    names = getattr(kind, "__struct_fields__", None) or [field.name for field in fields(kind)]
-    return kind(**{name: getattr(source, name) for name in names if name not in parts}, **parts)
+    return kind(**{name: getattr(source, name) for name in kind.__struct_fields__ if name not in parts}, **parts)
 
 
 def _fit_entry(fit: Fit, layout: type[FitEntry] = FitEntry, **scores: float | None) -> FitEntry:
@@ -59,9 +60,8 @@ def _unicode(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _escaped(record: Any) -> Any:
-    texts = {name: _unicode(x) for name, x in vars(record).items() if isinstance(x, str) and not x.isascii()}
-    return replace(record, **texts) if texts else record
+def _escaped(values: Mapping[str, Any]) -> dict[str, str]:
+    return {name: _unicode(x) for name, x in values.items() if isinstance(x, str) and not x.isascii()}
 
 
 def read_result(path: FilePath) -> Selection | Partitioning:
@@ -122,7 +122,7 @@ def _selection(saved: Result) -> Selection:
 def _ranked_fit(entry: Any, saved: Result, sample_size: int) -> RankedFit:
     scores = {name: getattr(entry, name) for name in saved.rankings}
     _require(msgspec.UNSET not in scores.values(), f"`rankings` and the scores of model {entry.name} disagree")
-    fit = RankedFit(**vars(_fit(entry, saved.alignment.datatype, saved.matrices)), scores=scores)
+    fit = RankedFit(**asdict(_fit(entry, saved.alignment.datatype, saved.matrices)), scores=scores)
     agree = fit.k == entry.k and math.isclose(bic(fit.lnl, fit.k, sample_size), scores.get("bic") or math.nan)
     _require(agree, f"the lnl, k, bic and branches of model {entry.name} disagree")
     return fit
@@ -172,7 +172,7 @@ def _fit(entry: FitEntry, datatype: str, matrices: Mapping[str, Empirical]) -> F
     _require(len(family.design.base) == math.comb(states, 2), f"the matrix of {place} has the wrong size")
     sizes = dict.fromkeys(("category_rates", "category_weights"), rates.categories)
     sizes |= {block.name: len(block.items) for block in model.blocks}
-    given: dict[str, Any] = msgspec.structs.asdict(entry)
+    given: dict[str, Any] = asdict(entry)
     given |= {"pinv": (entry.pinv,), "alpha": (entry.alpha,), **entry.values}
     for name, size in (sizes | {"exchangeabilities": math.comb(states, 2)}).items():
         usable = len(given.get(name, ())) == size and (size == 1 or any(given[name]))

@@ -1,7 +1,8 @@
 """The frozen records that `partition` returns."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from phylosel.data.charset import Charset, Span, spans_text, unassigned
 from phylosel.models.criteria import CRITERIA
@@ -11,16 +12,14 @@ from phylosel.options import SCHEME_CRITERIA, PartitionOptions
 from phylosel.results.selection import LABELS, SCHEMA_VERSION, AlignmentInfo, Run, estimates_of, matrices_of
 
 
-@dataclass(frozen=True)
-class Rival:
+class Rival(Struct, frozen=True):
     """A model that a subset could have had. Its fit has no branch lengths."""
 
     fit: Fit
     delta: float  # what it would add to the scheme's score, with all else as it is
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Subset:
+class Subset(Struct, frozen=True, kw_only=True):
     """Charsets that share one model."""
 
     charsets: tuple[Charset, ...]
@@ -54,16 +53,14 @@ class Subset:
         return f"<Subset {self.model}: {', '.join(self.names)}>"
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """A scheme on the way of the search, scored on the branch lengths that the search held fixed."""
 
     subsets: int
     score: float
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Partitioning:
+class Partitioning(Struct, frozen=True, kw_only=True):
     """A model for each subset of an alignment, fitted jointly."""
 
     schema_version: ClassVar[int] = SCHEMA_VERSION

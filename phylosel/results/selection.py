@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from phylosel.data.alignment import Alignment
 from phylosel.models.criteria import CRITERIA
@@ -23,11 +25,10 @@ _IDENTITY = ("name", "scheme", "frequency_mode", "lnl", "k")
 _Options = TypeVar("_Options", bound=Options)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class RankedFit(Fit):
+class RankedFit(Fit, frozen=True, kw_only=True):
     """A fit with its score by each criterion, as `fit.bic`. Smaller is better, and None is undefined."""
 
-    scores: Mapping[str, float | None] = field(hash=False)
+    scores: Mapping[str, float | None]
 
     def score(self, criterion: str) -> float | None:
         return self.scores[criterion]
@@ -39,8 +40,7 @@ class RankedFit(Fit):
         return f"<RankedFit {self.name}: lnl={self.lnl:.3f}, k={self.k}, bic={self.bic:.3f}>"
 
 
-@dataclass(frozen=True)
-class AlignmentInfo:
+class AlignmentInfo(Struct, frozen=True):
     """What was read. `patterns` counts the distinct columns, and `sample_size` those that hold any data."""
 
     taxa: int
@@ -59,8 +59,7 @@ def working_directory() -> str:
         return ""
 
 
-@dataclass(frozen=True)
-class Run(Generic[_Options]):
+class Run(Struct, Generic[_Options], frozen=True):
     """The only part of a result that may differ between two runs on the same data."""
 
     version: str
@@ -94,8 +93,7 @@ class Best(Mapping[str, str | None]):
         return len(self.winners)
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(Struct, frozen=True):
     """The models for which one criterion is defined, best first."""
 
     models: tuple[str, ...]
@@ -115,8 +113,7 @@ class Place(NamedTuple):
     in_set: bool  # whether it is in the confidence set
 
 
-@dataclass(frozen=True)
-class RatioTest:
+class RatioTest(Struct, frozen=True):
     """One likelihood-ratio test of a model against one that contains it."""
 
     hypothesis: str
@@ -129,8 +126,7 @@ class RatioTest:
     rejected: bool
 
 
-@dataclass(frozen=True)
-class RatioPath:
+class RatioPath(Struct, frozen=True):
     """A sequence of likelihood-ratio tests and the model at which it ends."""
 
     model: str | None
@@ -138,8 +134,7 @@ class RatioPath:
     note: str | None = None  # why there are no tests, or which candidates they leave out
 
 
-@dataclass(frozen=True)
-class Average:
+class Average(Struct, frozen=True):
     """A parameter across the models in which it is free."""
 
     parameter: str
@@ -148,8 +143,7 @@ class Average:
     sd: float | None  # between models; it leaves out the sampling error within each
 
 
-@dataclass(frozen=True)
-class BayesFactor:
+class BayesFactor(Struct, frozen=True):
     """BIC's approximation for its winner over its runner-up."""
 
     winner: str
@@ -158,16 +152,14 @@ class BayesFactor:
     evidence: str  # weak, moderate or strong
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(Struct, frozen=True):
     """A FreeRate model that was shown to lose without a fit."""
 
     name: str
     lnl_at_most: float  # that of a fitted model that contains it
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Selection:
+class Selection(Struct, frozen=True, kw_only=True):
     """The candidates of one alignment, ranked."""
 
     schema_version: ClassVar[int] = SCHEMA_VERSION

@@ -5,11 +5,11 @@ stay unfitted while all of them together could not hold a noticeable share of an
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.arrays import Floats
 from phylosel.engine.coordinates import Optimum

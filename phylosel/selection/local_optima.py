@@ -1,7 +1,9 @@
 """Find a model's optima: from scratch, from simpler rate models, or from those of a relative."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from phylosel.data.arrays import Floats
 from phylosel.engine.coordinates import Coordinates, Optimum
@@ -20,8 +22,7 @@ _NEARLY_EQUAL = 0.1  # the range of the gamma rates at the largest alpha is belo
 _DIFFERENT = 1.5  # a model this far below its relative, in lnL, may have optima that the other lacks
 
 
-@dataclass(eq=False, slots=True)
-class LocalOptimum:
+class LocalOptimum(Struct, eq=False):
     """With the curvature there, and the swaps that lead to others close by."""
 
     optimum: Optimum

@@ -1,10 +1,10 @@
 """The maximum-likelihood topology: rearrangements and fits of the parameters, in turn."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.arrays import Floats
@@ -27,8 +27,7 @@ ROUGH = 0.02  # the gain in lnL that a fit may leave when only its tree is wante
 SETTLED = 1.0  # a smaller gain from new parameters leaves the moves as they were judged
 
 
-@dataclass(frozen=True, eq=False)
-class Placed:
+class Placed(Struct, frozen=True, eq=False):
     """A fit and its topology, whose own lengths do not count."""
 
     tree: Tree

@@ -6,10 +6,10 @@ in the search from deciding the ranking.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.patterns import Patterns

@@ -7,9 +7,10 @@ optima, from the closest model above it, and borrows that curvature. FreeRate mo
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from phylosel.models.model import Model
 from phylosel.selection.starts import simpler_rates

@@ -1,7 +1,8 @@
 """The sites that the models are fitted to, and whether those models have Lewis's correction."""
 
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA
@@ -67,7 +68,7 @@ def corrected_candidates(alignment: Alignment, options: Options) -> Candidates:
     """With +ASC, which the data call for although the options did not."""
     candidates_for(alignment, options)  # a fault in the options themselves comes first
     try:
-        return candidates_for(alignment, replace(options, asc=True))
+        return candidates_for(alignment, options.changed(asc=True))
     except OptionError as error:
         raise InputError(
             f"{alignment.source}: it holds variable sites only, which need +ASC, but {error} "

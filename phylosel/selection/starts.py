@@ -1,9 +1,9 @@
 """Starting points for a rate model, made from the optima of simpler ones."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from phylosel.data.arrays import Floats
 from phylosel.engine.coordinates import Coordinates, Optimum

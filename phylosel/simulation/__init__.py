@@ -1,10 +1,10 @@
 """Simulated alignments, under any model that can be fitted."""
 
 import os
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.clades import is_phylo_tree, phylo_newick
@@ -30,8 +30,7 @@ if TYPE_CHECKING:
 _TAXA, _SITES, _DEPTH, _MAX_DEPTH = 12, 1000, 0.2, 100
 
 
-@dataclass(frozen=True, eq=False)
-class Simulation:
+class Simulation(Struct, frozen=True, eq=False):
     """A simulated alignment and the truth behind it."""
 
     alignment: Alignment

@@ -1,7 +1,6 @@
 """Each part of `assess` against a slower way to the same answer, and small versions of the studies in benchmarks/."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import calibration
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 import recovery
 from click.testing import CliRunner
+from msgspec.structs import replace
 from peers import needs
 from scipy.stats import chi2, chi2_contingency
 

@@ -3,11 +3,11 @@
 import json
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from batches import assert_as_select, run, stamps, summary, write_loci
+from msgspec.structs import replace
 
 import phylosel
 from phylosel.batching import folder as folder_module

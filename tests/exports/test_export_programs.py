@@ -3,10 +3,10 @@
 import math
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from peers import beast_lnl, follow, iqtree_lnl, mrbayes_lnl, needs, phyml_lnl, raxml_lnl, raxml_ng_lnl
 
 import phylosel

@@ -1,7 +1,5 @@
 """A family that the program has never seen works wherever its own do."""
 
-from dataclasses import dataclass
-
 import pytest
 from schemes import loci
 
@@ -12,8 +10,7 @@ from phylosel.models.family import Design, Family
 from phylosel.models.parameters import Block, Log
 
 
-@dataclass(frozen=True)
-class RootKappa(Family):
+class RootKappa(Family, frozen=True):
     """HKY in other terms: the transitions' rate is the square of its parameter."""
 
     name: str = "ROOT"

@@ -3,11 +3,11 @@
 import math
 import pickle
 import random
-from dataclasses import FrozenInstanceError, replace
 from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from pytest import approx
 from worked import made_fit, ranked, under_truth
 
@@ -197,7 +197,7 @@ def test_a_selection_in_python():
     page = selection._repr_html_()
     assert page.count("<tr>") == 11 and "&lt;b&gt;odd" in page
     assert pickle.loads(pickle.dumps(selection)) == selection
-    with pytest.raises(FrozenInstanceError):
+    with pytest.raises(AttributeError, match="immutable"):
         selection.best.bic = "JC"
 
 

@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import random
 import re
@@ -40,7 +39,7 @@ def test_counts():
     assert (check.missing, check.ambiguous) == (3 / 24, 1 / 24)
     assert [entry.p_value for entry in check.sequences] == [None] * 4
     assert phylosel.check(SMALL, schemes=3, threads=8).memory > check.memory
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError, match="immutable"):
         check.taxa = 0
 
 

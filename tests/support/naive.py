@@ -1,8 +1,7 @@
 """A slow, obvious likelihood to compare the engine with: `expm`, one node at a time, all in logarithms."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 from scipy.linalg import expm
 from scipy.special import logsumexp
 

@@ -22,21 +22,21 @@ _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-7, 1e4
 @compiled
 def _lagrange(search: RateSearch, unit: int, c: int) -> int:
     """Set the factors on NODES curves that give a category's ln L and its two derivatives. Return the first curve."""
-    factors, rate = search.scratch[unit][-3:], math.exp(search.points[unit, CANDIDATE, c]) - search.offset
+    factors, rate = search.scratch[unit][-3:], math.exp(search.points[unit, CANDIDATE, c]) - search.curves.offset
     if c < search.invariant:
         for node in range(NODES):
             factors[0, node], factors[1, node], factors[2, node] = node == NODES - 1, 0.0, 0.0
-        return len(search.curves) - NODES
-    place = (math.log(rate) - search.first) / search.spacing
-    row = min(max(int(place) - (NODES // 2 - 1), 0), len(search.curves) - 1 - NODES)
-    d_place = (rate + search.offset) / (rate * search.spacing)
+        return len(search.curves.values) - NODES
+    place = (math.log(rate) - search.curves.first) / search.curves.spacing
+    row = min(max(int(place) - (NODES // 2 - 1), 0), len(search.curves.values) - 1 - NODES)
+    d_place = (rate + search.curves.offset) / (rate * search.curves.spacing)
     for node in range(NODES):
         value, slope, bend = 1.0, 0.0, 0.0
         for other in range(NODES):
             if other != node:
                 term, d_term = (place - row - other) / (node - other), d_place / (node - other)
                 value, slope, bend = value * term, slope * term + value * d_term, bend * term + 2 * slope * d_term
-        factors[0, node], factors[1, node], factors[2, node] = value, slope, bend - slope * search.offset / rate
+        factors[0, node], factors[1, node], factors[2, node] = value, slope, bend - slope * search.curves.offset / rate
     return row
 
 
@@ -44,13 +44,13 @@ def _lagrange(search: RateSearch, unit: int, c: int) -> int:
 def _add_terms(search: RateSearch, unit: int, k: int, start: int, count: int) -> float:
     """Add the derivatives of some terms to the CANDIDATE's, and return their lnL."""
     gradient, information = search.gradients[unit, CANDIDATE], search.information[unit, CANDIDATE]
-    scores, weights, lnl = search.scratch[unit], search.weights[start:], 0.0
+    scores, weights, lnl = search.scratch[unit], search.curves.weights[start:], 0.0
     bends, top, total = scores[2 * k :], scores[3 * k], scores[3 * k + 1]
     for s in range(count):
         top[s], total[s] = -math.inf, 0.0
     for c in range(k):
         row, log_weight, own = _lagrange(search, unit, c), search.points[unit, CANDIDATE, k + c], scores[k + c]
-        curves, f, stride = search.curves[row, start:], scores[-3:], search.curves.shape[1] // len(_FOUR)
+        curves, f, stride = search.curves.values[row, start:], scores[-3:], search.curves.values.shape[1] // len(_FOUR)
         for four in range(count // len(_FOUR)):
             value, slope, bend = filled(log_weight, _FOUR), filled(0.0, _FOUR), filled(0.0, _FOUR)
             for node in range(NODES):
@@ -94,7 +94,7 @@ def _add_terms(search: RateSearch, unit: int, k: int, start: int, count: int) ->
 
 @compiled
 def _evaluate(search: RateSearch, unit: int, k: int) -> float:
-    lnl, terms, chunk = 0.0, len(search.weights), search.scratch.shape[2]
+    lnl, terms, chunk = 0.0, len(search.curves.weights), search.scratch.shape[2]
     for i in range(2 * k):
         search.gradients[unit, CANDIDATE, i] = 0.0
         for j in range(i + 1):
@@ -114,7 +114,7 @@ def _propose(search: RateSearch, unit: int, k: int, damping: float) -> float:
     )
     root, step, gain, longest = search.information[unit, CANDIDATE], search.points[unit, CANDIDATE], 0.0, _STEP_LIMIT
     for i in range(2 * k):
-        outward = point[i] <= search.lowest if gradient[i] < 0.0 else point[i] >= search.highest
+        outward = point[i] <= search.curves.lowest if gradient[i] < 0.0 else point[i] >= search.curves.highest
         held = i < search.invariant or (i < k and outward)
         step[i] = gradient[i]
         for j in range(i + 1):
@@ -135,14 +135,23 @@ def _propose(search: RateSearch, unit: int, k: int, damping: float) -> float:
         longest = max(longest, abs(step[i]))
     for i in range(2 * k):
         step[i] = point[i] + step[i] * _STEP_LIMIT / longest
-        step[i] = min(max(step[i], search.lowest), search.highest) if i < k else step[i]
+        step[i] = min(max(step[i], search.curves.lowest), search.curves.highest) if i < k else step[i]
     return gain
 
 
 @compiled
 def _climb(search: RateSearch, unit: int) -> None:
-    """From the CANDIDATE to the nearest optimum, which ends as the BEST."""
+    """From one start's categories to the nearest optimum, which ends as the BEST."""
     k, damping, search.lnl[unit] = search.points.shape[2] // 2, 4 * _FIRST_DAMPING, -math.inf
+    curves, categories, best, start = (
+        search.curves,
+        search.categories[unit],
+        search.points[unit, BEST],
+        search.points[unit, CANDIDATE],
+    )
+    for c in range(k):
+        start[c] = min(max(math.log(categories[c, 0] + curves.offset), curves.lowest), curves.highest)
+        start[k + c] = math.log(categories[c, 1])
     for _ in range(_MOST_STEPS):
         lnl = _evaluate(search, unit, k)
         gain = lnl - search.lnl[unit]
@@ -160,7 +169,13 @@ def _climb(search: RateSearch, unit: int) -> None:
             damping *= 4
             promised = _propose(search, unit, k, damping)
         if max(promised, gain) < _TOLERANCE or damping >= _MOST_DAMPING:
-            return
+            break
+    whole = 0.0
+    for c in range(k):
+        whole += math.exp(best[k + c])
+    for c in range(k):
+        categories[c, 0] = (math.exp(best[c]) - curves.offset) * (c >= search.invariant)
+        categories[c, 1] = math.exp(best[k + c]) / whole
 
 
 @compiled

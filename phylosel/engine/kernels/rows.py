@@ -1,5 +1,7 @@
 """Find the distinct subtree patterns of one block of site patterns."""
 
+import math
+
 import numpy as np
 
 from phylosel.engine.kernels import compiled
@@ -20,12 +22,17 @@ def number_rows(scratch: RowScratch, first: int, count: int) -> int:
         scratch.pairs,
         scratch.missing,
     )
-    used, mask = 0, len(buckets) - 1
+    # Sorted patterns would give neighbouring rows the same child, and each update of its adjoint would await the last.
+    used, mask, stride = 0, len(buckets) - 1, int(0.618 * count)
+    while math.gcd(stride, count) > 1:
+        stride += 1
     for branch in range(len(taxa)):
         starts[branch] = start = used
         taxon, own = taxa[branch], slots[branch]
         left, right = slots[children[branch, 0]], slots[children[branch, 1]]
-        for pattern in range(count):
+        pattern = 0
+        for _ in range(count):
+            pattern += stride - count * (pattern + stride >= count)
             a = row_of[left, pattern] if taxon < 0 else np.uint16(codes[taxon, first + pattern])
             b = row_of[right, pattern] if taxon < 0 else np.uint16(missing)
             bucket = ((a * 40503 + b) * 2654435761 >> 16) & mask
