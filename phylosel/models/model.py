@@ -103,6 +103,7 @@ class Model(Struct, frozen=True, dict=True, cache_hash=True):
         return _components_nested(self.components, other.components) and self.rates.nested_in(other.rates)
 
 
+@lru_cache(maxsize=4096)
 def _components_nested(small: tuple[Component, ...], large: tuple[Component, ...]) -> bool:
     return len(small) == len(large) and all(
         other_mode in (mode, "ml") and family.nested_in(other_family)

@@ -50,6 +50,11 @@ class CategorySearch:
         optima = [self._fit(fitter, model, found) for found in self._optima(fitter, model.rates)]
         return settle(fitter, optima, self._source.swaps, POSSIBLE)
 
+    def gain(self, fitter: Fitter, rates: Rates) -> float:
+        """Of the last category, on the curves. The invariant class counts as one."""
+        count = rates.categories + rates.invariant
+        return self._level(fitter, count)[0].lnl - self._level(fitter, count - 1)[0].lnl
+
     def challenge(self, fitter: Fitter) -> LocalOptimum:
         """The source, itself a FreeRate fit, or a better optimum. On its own curves, its categories lose nothing."""
         source, coordinates = self._source.optimum, fitter.coordinates

@@ -24,6 +24,7 @@ Penalty = Callable[[int], float]  # what a criterion adds to -2 lnL for so many 
 
 _NEGLIGIBLE = 1e-3  # of the weight
 _HUGE = 1e300  # in place of an infinity that another would be taken from
+_CLEAR_GAIN = 25.0  # in lnL: about twice what BIC asks of a category
 # The screen: a matrix is taken to gain at most so many times what the leading one gains over gamma rates, plus lnL.
 _SCREEN_FACTOR, _SCREEN_SLACK = 1.5, 5.0
 
@@ -48,6 +49,7 @@ class Growth:
         self._gamma = dict(zip(richest, search.find(list(map(gamma_of, richest))), strict=True))
         self._pilot = min(richest, key=lambda base: self._score(self._gamma[base]))
         self._unrelated = {base.components: base for base in richest if base.family != self._pilot.family}
+        self._anticipate()
 
     def run(self) -> list[Model]:
         """Fit all that must be, and return those that are new."""
@@ -63,6 +65,18 @@ class Growth:
         nested = nesting((*optima, *self._bounded))[len(optima) :, : len(optima)]
         bounds = np.where(nested, [optimum.lnl for optimum in optima.values()], np.inf).min(axis=1)
         return Unfitted(dict(zip(self._bounded, bounds.tolist(), strict=True)), self._screened)
+
+    def _anticipate(self) -> None:
+        """Start the pilot's fits that its rate curves show will be needed, so that threads can overlap them."""
+        search, models = self._search, [self._pilot.with_rates(top) for top in self._tops]
+        search.start(models)
+        while models:
+            models = [
+                model.with_rates(replace(model.rates, categories=model.rates.categories + 1))
+                for model in models
+                if model.rates.categories < MAX_FREE_RATES and search.expected_gain(model) > _CLEAR_GAIN
+            ]
+            search.start(models)
 
     def _follow_pilot(self) -> bool:
         """Add a category where the last one improved the pilot's score."""

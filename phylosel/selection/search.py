@@ -25,7 +25,7 @@ from phylosel.selection.local_optima import (
 from phylosel.selection.plan import Step, plan
 from phylosel.selection.restarts import Restarts
 from phylosel.selection.starts import embed
-from phylosel.selection.swaps import Swap, find_swaps, try_all_swaps
+from phylosel.selection.swaps import SHAKES, Swap, find_swaps, try_all_swaps
 
 
 class Search:
@@ -43,7 +43,7 @@ class Search:
     def fit(self, models: Sequence[Model]) -> None:
         """Add the models to `optima`."""
         new = dict.fromkeys(model for model in models if model not in self.optima)
-        order, found, total = self._start(list(new)), {}, len(self.optima) + len(new)
+        order, found, total = self.start(list(new)), {}, len(self.optima) + len(new)
         for model in filter(new.__contains__, order):
             found[model] = self._found[model].result()[0].optimum
             self._fitted(found[model], len(self.optima) + len(found), total)
@@ -51,8 +51,28 @@ class Search:
 
     def find(self, models: Sequence[Model]) -> list[Optimum]:
         """The optima of models that need not be candidates."""
-        self._start(models)
+        self.start(models)
         return [self.optima.get(model) or self._found[model].result()[0].optimum for model in models]
+
+    def start(self, models: Sequence[Model]) -> Iterable[Model]:
+        """Submit those that are new, and all that they start from. Return them in the order in which they will end."""
+        free = [model for model in models if model.rates.kind == "R"]
+        planned = [model for model in models if model.rates.kind != "R"] + [gamma_of(_head(model)) for model in free]
+        order = []
+        if any(model not in self._found for model in planned):
+            for step in plan(tuple(dict.fromkeys(planned))):
+                order.append(step.model)
+                if step.model not in self._found:
+                    self._found[step.model] = self._submit(step)
+        for model in (*map(_head, free), *free):
+            if model not in self._found:
+                self._found[model] = self._submit_free_rates(model)
+        return dict.fromkeys([*order, *models])
+
+    def expected_gain(self, model: Model) -> float:
+        """About what the last category of a FreeRate model that has been started adds to lnL. It needs no fit."""
+        search = self._categories[gamma_of(_head(model))]
+        return self._workers.submit(_expected_gain, model, search, after=[search]).result()
 
     def contend(self, models: Sequence[Model]) -> bool:
         """Whether any of them is in contention."""
@@ -65,7 +85,8 @@ class Search:
         contending = within(self.coordinates, [*optima.values()], BIC_MARGIN)
         fits = [(optima[model], self._found[model].result()[0].curvature) for model in contending]
         if swaps:  # they came from models of one rate category, and the leader may have others
-            swaps = workers.submit(find_swaps, *fits[0]).result() + swaps
+            shakes = [workers.submit(find_swaps, *fits[0], [shake]) for shake in range(SHAKES)]
+            swaps = [swap for pending in shakes for swap in pending.result()] + swaps
         for pending in [workers.submit(_challenge, *fit, swaps) for fit in fits]:
             optima[pending.result().model] = pending.result()
         optima |= Restarts(self.coordinates, workers, optima).run(at_random=restarts)
@@ -85,21 +106,6 @@ class Search:
         """None if the model has since moved to another optimum."""
         first = self._found[model].result()[0]
         return first.curvature if first.optimum is self.optima[model] else None
-
-    def _start(self, models: Sequence[Model]) -> Iterable[Model]:
-        """Submit those that are new, and all that they start from. Return them in the order in which they will end."""
-        free = [model for model in models if model.rates.kind == "R"]
-        planned = [model for model in models if model.rates.kind != "R"] + [gamma_of(_head(model)) for model in free]
-        order = []
-        if any(model not in self._found for model in planned):
-            for step in plan(tuple(dict.fromkeys(planned))):
-                order.append(step.model)
-                if step.model not in self._found:
-                    self._found[step.model] = self._submit(step)
-        for model in (*map(_head, free), *free):
-            if model not in self._found:
-                self._found[model] = self._submit_free_rates(model)
-        return dict.fromkeys([*order, *models])
 
     def _submit_free_rates(self, model: Model) -> Pending[LocalOptima]:
         submit, gamma = self._workers.submit, gamma_of(model)
@@ -164,6 +170,10 @@ def _category_search(fitter: Fitter, gamma: Pending[LocalOptima]) -> CategorySea
 
 def _explore_categories(fitter: Fitter, model: Model, search: Pending[CategorySearch]) -> LocalOptima:
     return search.result().explore(fitter, model)
+
+
+def _expected_gain(fitter: Fitter, model: Model, search: Pending[CategorySearch]) -> float:
+    return search.result().gain(fitter, model.rates)
 
 
 def _descend(fitter: Fitter, model: Model, richest: Pending[LocalOptima]) -> LocalOptima:

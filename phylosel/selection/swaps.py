@@ -18,7 +18,7 @@ from phylosel.engine.coordinates import Coordinates, Optimum
 from phylosel.engine.curvature import Curvature
 from phylosel.engine.fitter import TOLERANCE, Fitter, Target
 
-_SHAKES, _FACTORS = 3, np.geomspace(0.1, 10, 256)  # refits, and the factors from which each short branch draws one
+SHAKES, _FACTORS = 3, np.geomspace(0.1, 10, 256)  # refits, and the factors from which each short branch draws one
 _SHORTFALL_SHARE = 0.3  # of a trial below the best: its gap need only be known roughly
 _FEW_SWAPS = 2  # so many are cheaper to try one at a time
 _MOST_BATCHES = 24  # for a model that may be out of contention; fewer with more categories, and on a huge tree
@@ -36,12 +36,14 @@ class Swap(NamedTuple):
     gap: float = 0.0  # between their lnL, when last tried
 
 
-def find_swaps(fitter: Fitter, optimum: Optimum, curvature: Curvature) -> list[Swap]:
+def find_swaps(
+    fitter: Fitter, optimum: Optimum, curvature: Curvature, shakes: Iterable[int] = range(SHAKES)
+) -> list[Swap]:
     coordinates, swaps = fitter.coordinates, []
     before, exposure = _changes(coordinates, optimum.point)
     short, generator = before < _SHORT, random.Random(optimum.model.name)
-    draws = np.frombuffer(generator.randbytes(_SHAKES * len(before)), np.uint8).reshape(_SHAKES, -1)
-    shaken = np.where(short, (before + 1) * _FACTORS[draws], before) / exposure
+    draws = np.frombuffer(generator.randbytes(SHAKES * len(before)), np.uint8).reshape(SHAKES, -1)
+    shaken = np.where(short, (before + 1) * _FACTORS[draws[list(shakes)]], before) / exposure
     pinv = coordinates.pinv_at  # it would chase the shaken tree's length, and come back only slowly
     held = {pinv: optimum.point[pinv]} if optimum.model.rates.invariant else None
     for lengths in shaken if short.any() and not coordinates.frozen else ():
