@@ -5,7 +5,6 @@ import gc
 import io
 import os
 import signal
-import socket
 import sys
 import threading
 import time
@@ -48,15 +47,13 @@ def _watch_for_interrupt() -> None:
 
     So a thread hears of the signal too, gives the program a moment to tidy up, and then ends it.
     """
-    reader, writer = socket.socketpair()
-    writer.setblocking(False)
-    signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
-    descriptor = reader.detach()
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
 
     def watch() -> None:
-        with socket.socket(fileno=descriptor) as signals:
-            while signal.SIGINT not in signals.recv(64):
-                pass
+        while signal.SIGINT not in os.read(reader, 64):
+            pass
         time.sleep(_UNWINDING_SECONDS)
         os._exit(INTERRUPTED)
 

@@ -65,7 +65,7 @@ def build_rows(patterns: Patterns, tree: Tree) -> RowTable:
     rows = Rows(
         children=children,
         roots=roots,
-        slots=slots * max(widest, len(patterns.alphabet.allowed)),
+        slots=slots * (max(widest, len(patterns.alphabet.allowed)) + 1),  # a kernel may read one row too many
         starts=starts,
         pairs=np.concatenate(pairs),
         edges=np.array(edges),

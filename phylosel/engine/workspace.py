@@ -29,7 +29,7 @@ class Workspace:
         rows, allowed, branches = table.rows, table.patterns.alphabet.allowed, table.branches
         codes, states = allowed.shape
         lanes = lanes_for(states)
-        block_rows = codes + int((rows.starts[:, -1] - rows.starts[:, 0]).max())
+        block_rows = codes + int((rows.starts[:, -1] - rows.starts[:, 0]).max()) + 1  # as with `slots`, one to spare
         block_patterns = int(np.diff(rows.edges).max())
         self.components, self.classes = components, classes
         self._work = Pruning(
@@ -42,7 +42,7 @@ class Workspace:
             scaling=np.zeros((classes, branches + 1), np.uint8),
             offsets=np.array([codes] * branches + [0]),
             padding=(np.arange(lanes) >= states).astype(float),
-            adjoints=aligned(int(rows.slots.max()) + max(block_patterns, codes), lanes),
+            adjoints=aligned(int(rows.slots.max()) + max(block_patterns, codes) + 1, lanes),
             transition=aligned(lanes, lanes),
             sites=np.zeros((classes, block_patterns)),
             site_exponents=np.zeros((classes + 1, block_patterns), np.int32),

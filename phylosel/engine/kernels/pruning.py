@@ -211,15 +211,18 @@ def _backward(objective: Objective, block: int, site_class: int, component: int,
         left, right = rows.children[branch, 0], rows.children[branch, 1]
         first, end = np.uintp(rows.starts[block, branch]), np.uintp(rows.starts[block, branch + 1])
         a, b, own = offsets[left], offsets[right], slots[branch] - np.intp(first)
+        above, sent = skip(adjoints, slots[branch], lanes), skip(messages, offsets[branch], lanes)
+        twos = (np.intp(end - first) + 1) // 2  # a fixed matrix takes rows in twos; after an odd one comes an adjoint of 0
         if fixed:
             generator, slope = load_matrix(markov.matrices[component], GENERATOR, lanes), zero
-            for row in range(first, end):
-                message = load(messages, offsets[branch] + np.intp(row - first), lanes)
-                slope = slope + weigh_rows(load(adjoints, own + np.intp(row), lanes), generator) * message
-                if left < 0:
-                    store(adjoints, own + np.intp(row), zero)
+            for two in range(twos):  # into the codes' slot, which is free
+                store(adjoints, two, weigh_rows(load(above, two, lanes + lanes), generator))
+            for row in range(end - first):
+                slope = slope + load(adjoints, row, lanes) * load(sent, row, lanes)
             markov.d_times[site_class, branch] += total(slope)
             if left < 0:
+                for row in range(2 * twos):
+                    store(above, row, zero)
                 continue
         if scaling[branch] == _RESCALED:
             for row in range(first, end):
@@ -232,6 +235,8 @@ def _backward(objective: Objective, block: int, site_class: int, component: int,
             transposed = load(work.transitions[site_class], branch * n + state, lanes)
             store(work.transition, state, transposed * load(work.reversal, component * n + state, lanes))
         matrix = load_matrix(work.transition, 0, lanes)
+        for two in range(twos if fixed else 0):
+            store(above, two, weigh_rows(load(above, two, lanes + lanes), matrix))
         d_matrix = load_matrix(work.d_transitions[site_class], branch, lanes)
         lefts, to_lefts = skip(messages, a, lanes), skip(adjoints, slots[left], lanes)
         rights, to_rights = skip(messages, b, lanes), skip(adjoints, slots[right], lanes)
@@ -240,11 +245,11 @@ def _backward(objective: Objective, block: int, site_class: int, component: int,
             prefetch(messages, ahead - np.intp(row), lanes)
             i, j = pairs[row, 0], pairs[row, 1]
             u, v = load(lefts, i, lanes), load(rights, j, lanes)
-            adjoint = load(adjoints, own + np.intp(row), lanes)
+            below = adjoint = load(adjoints, own + np.intp(row), lanes)
             store(adjoints, own + np.intp(row), zero)
             if not fixed:
                 d_matrix = add_outer(d_matrix, adjoint, u * v)
-            below = weigh_rows(adjoint, matrix)  # a tip's goes to the codes' slot, unread: cheaper than a test
+                below = weigh_rows(adjoint, matrix)  # a tip's goes to the codes' slot, unread: cheaper than a test
             store(to_lefts, i, load(to_lefts, i, lanes) + below * v)
             store(to_rights, j, load(to_rights, j, lanes) + below * u)
         put_back(work.d_transitions[site_class], branch, d_matrix)

@@ -233,22 +233,28 @@ for _symbol, _combine in (_ARITHMETIC | _LOGIC).items():
 type_callable(operator.matmul)(lambda _: lambda a, b: a if isinstance(a, Vector) and isinstance(b, Matrix) else None)
 
 
-def _weigh_rows(builder: Any, vector: Any, matrix: Any, width: int) -> Any:
-    """A wide product is summed in two halves, or each step would wait for the last."""
-    sums: list[list[Any]] = []
-    for k, factor in enumerate(_lanes(builder, vector, width)):
+def _weigh_rows(builder: Any, vectors: Any, matrix: Any, width: int) -> Any:
+    """One wide product is summed in two halves, or each step would wait for the last."""
+    factors = _lanes(builder, vectors, width)
+    count = len(factors) // width
+    halves = 2 if count == 1 and width > _REGISTER_WIDTH else 1
+    sums: dict[tuple[int, int], list[Any]] = {}
+    for k in range(width):
         row = _row(builder, matrix, k, width)
-        if k <= (width > _REGISTER_WIDTH):
-            sums.append([_multiply(builder, factor, part) for part in row])
-        else:
-            sums.append(_add_multiple(builder, sums.pop(0), factor, row))
-    return cgutils.pack_array(builder, [reduce(partial(_add, builder), parts) for parts in zip(*sums, strict=True)])
+        for number, factor in enumerate(factors[k::width]):
+            known = sums.get(key := (number, k % halves))
+            sums[key] = _add_multiple(builder, known, factor, row) if known else [_multiply(builder, factor, x) for x in row]
+    products = (zip(*(sums[number, half] for half in range(halves)), strict=True) for number in range(count))
+    return cgutils.pack_array(builder, [reduce(partial(_add, builder), parts) for own in products for parts in own])
 
 
 @_operation(lambda vector, matrix: vector)
 def weigh_rows(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """vector @ matrix, in the form that is fastest for a vector just loaded: memory can fill a register with a lane."""
-    return _weigh_rows(builder, args[0], args[1], signature.return_type.width)
+    """vector @ matrix, in the form that is fastest for a vector just loaded: memory can fill a register with a lane.
+
+    A vector of twice the width stands for two. They share the loads of a wide matrix, which bound the speed.
+    """
+    return _weigh_rows(builder, args[0], args[1], signature.args[1].width)
 
 
 @lower_builtin(operator.matmul, Vector, Matrix)
