@@ -2,15 +2,23 @@
 
 import math
 import random
+from functools import cache
 
 import numpy as np
 
 from phylosel.data.arrays import Floats
 from phylosel.engine.coordinates import Coordinates, Optimum
-from phylosel.models.model import Model
 
 _LONGEST_FACTOR = 20.0
 _MODERATE = (-1, 2)  # the range of log exchangeabilities around their median, in an unsaturated alignment
+
+
+class _Stream(random.Random):
+    def log_uniform(self, low: float, high: float) -> float:
+        return low * (high / low) ** self.random()
+
+    def shaken(self, values: Floats, sigma: float) -> Floats:
+        return values * [self.lognormvariate(0, sigma) for _ in values]
 
 
 class RandomStarts:
@@ -18,19 +26,13 @@ class RandomStarts:
 
     def __init__(self, coordinates: Coordinates) -> None:
         self._coordinates = coordinates
-        self._streams: dict[Model, random.Random] = {}
+        self._stream = cache(_Stream)  # by its seed
 
     def around(self, optimum: Optimum) -> list[Floats]:
         coordinates, model = self._coordinates, optimum.model
-        stream = self._streams.setdefault(model, random.Random(model.name))
+        stream, own = self._stream(model.name), coordinates.lengths(optimum.point)
         short, moderate = _short_lengths(coordinates, optimum), _moderate_rates(coordinates, optimum)
-        own, uniform = coordinates.lengths(optimum.point), stream.uniform
-
-        def log_uniform(low: float, high: float) -> float:
-            return low * (high / low) ** stream.random()
-
-        def shaken(values: Floats, sigma: float) -> Floats:
-            return values * [stream.lognormvariate(0, sigma) for _ in values]
+        uniform, log_uniform, shaken = stream.uniform, stream.log_uniform, stream.shaken
 
         def start(lengths: Floats, rates: Floats | None, invariant: float, alpha: float) -> Floats:
             return _start(coordinates, optimum, lengths, rates, invariant * coordinates.constant_share, alpha)
@@ -53,12 +55,28 @@ class RandomStarts:
             del starts[2]
         return starts
 
+    def with_rare_category(self, optimum: Optimum) -> list[Floats]:
+        """FreeRate's lightest category becomes a few saturated sites, on a tree as much longer as they need."""
+        coordinates, model, stream = self._coordinates, optimum.model, self._stream(optimum.model.name + " rare")
+        own, (pinv, _) = coordinates.lengths(optimum.point), coordinates.pinv_and_alpha(optimum)
+        rates, weights = np.delete(optimum.categories, optimum.categories[1].argmin(), axis=1)
+        rates, weights = rates * (weights.sum() / (rates * weights).sum()), weights / weights.sum()
+
+        def start(lengths: Floats) -> Floats:
+            rate, weight = stream.log_uniform(4, 100), stream.log_uniform(0.003, 0.2)
+            mean = 1 - weight + weight * rate
+            categories = [*rates / mean, rate / mean], [*weights * (1 - weight), weight]
+            point = coordinates.with_lengths(optimum.point, lengths * mean)
+            return coordinates.with_rates(model, point, pinv, None, *categories)
+
+        return [start(stream.shaken(own + 0.3 * own.mean(), sigma)) for sigma in (0.3, 1.5)]
+
     def further(self, optimum: Optimum) -> list[Floats]:
         """On a saturated tree: with each set of fast rates faster still, and with the tree longer to match."""
         coordinates, model, starts = self._coordinates, optimum.model, []
         lengths, (pinv, alpha) = coordinates.lengths(optimum.point), coordinates.pinv_and_alpha(optimum)
         for fast in model.family.fast_sets:
-            factor, rates = _LONGEST_FACTOR ** self._streams[model].random(), _moderate_rates(coordinates, optimum)
+            factor, rates = _LONGEST_FACTOR ** self._stream(model.name).random(), _moderate_rates(coordinates, optimum)
             rates[list(fast)] = rates.max(initial=1) * _LONGEST_FACTOR * factor
             start = _start(coordinates, optimum, lengths * factor, rates, pinv or 0.0, (alpha or 1.0) / factor**0.25)
             starts.append(start)

@@ -24,7 +24,8 @@ from phylosel.selection.random_starts import RandomStarts, borrowed_start, short
 FEW_TAXA = 14  # with more, saturated sites would look random, and the data reject those optima
 _MOST_WORK = 1e6  # rows times states squared; more data than that leave the optima far apart in lnL
 _SATURATED = 0.7  # substitutions per site on one branch, from where a shorter tree may fit better
-_SHORT_START_MARGIN, _BORROWING_MARGIN = 30, 20  # in BIC: from so far behind, these starts have brought a model back
+# In BIC: from so far behind, these starts have brought a model back
+_SHORT_START_MARGIN, _BORROWING_MARGIN, _RARE_CATEGORY_MARGIN = 30, 20, 15
 _VERY_LONG = 3.0  # substitutions per site on one branch, from where optima lie several units of lnL apart
 _COMPETITIVE = 4.0  # in lnL: an optimum this near a model's best may be the best of a relative
 _DISTINCT = 0.03  # in lnL, between two optima
@@ -113,6 +114,8 @@ class Restarts:
             starts[model] = self._borrowed(shared, model) + self._random_starts.around(self._records[model].best)
             if self._is_very_long(model):
                 starts[model] += self._random_starts.further(self._records[model].best)
+        for model in (model for model in self._within(_RARE_CATEGORY_MARGIN) if model.rates.kind == "R"):
+            starts[model] += self._random_starts.with_rare_category(self._records[model].best)
         return self._restart(starts)
 
     def _restart(self, starts: dict[Model, list[Floats]]) -> list[Optimum]:

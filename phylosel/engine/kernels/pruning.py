@@ -212,7 +212,9 @@ def _backward(objective: Objective, block: int, site_class: int, component: int,
         first, end = np.uintp(rows.starts[block, branch]), np.uintp(rows.starts[block, branch + 1])
         a, b, own = offsets[left], offsets[right], slots[branch] - np.intp(first)
         above, sent = skip(adjoints, slots[branch], lanes), skip(messages, offsets[branch], lanes)
-        twos = (np.intp(end - first) + 1) // 2  # a fixed matrix takes rows in twos; after an odd one comes an adjoint of 0
+        twos = (
+            np.intp(end - first) + 1
+        ) // 2  # a fixed matrix takes rows in twos; after an odd one comes an adjoint of 0
         if fixed:
             generator, slope = load_matrix(markov.matrices[component], GENERATOR, lanes), zero
             for two in range(twos):  # into the codes' slot, which is free

@@ -243,7 +243,9 @@ def _weigh_rows(builder: Any, vectors: Any, matrix: Any, width: int) -> Any:
         row = _row(builder, matrix, k, width)
         for number, factor in enumerate(factors[k::width]):
             known = sums.get(key := (number, k % halves))
-            sums[key] = _add_multiple(builder, known, factor, row) if known else [_multiply(builder, factor, x) for x in row]
+            sums[key] = (
+                _add_multiple(builder, known, factor, row) if known else [_multiply(builder, factor, x) for x in row]
+            )
     products = (zip(*(sums[number, half] for half in range(halves)), strict=True) for number in range(count))
     return cgutils.pack_array(builder, [reduce(partial(_add, builder), parts) for own in products for parts in own])
 
