@@ -1,15 +1,14 @@
 import itertools
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from msgspec.structs import asdict
 
 import phylosel
 from phylosel.simulation import Simulation
 
 
-@dataclass(frozen=True, eq=False)
-class SimulatedFiles(Simulation):
+class SimulatedFiles(Simulation, frozen=True):
     path: Path  # FASTA
     tree_path: Path  # Newick
 
@@ -25,6 +24,6 @@ def simulated(tmp_path_factory):
         path = folder / f"gene{next(numbers)}.fasta"
         path.write_text(simulation.fasta, "utf-8")
         path.with_suffix(".nwk").write_text(simulation.newick + "\n", "utf-8")
-        return SimulatedFiles(**vars(simulation), path=path, tree_path=path.with_suffix(".nwk"))
+        return SimulatedFiles(**asdict(simulation), path=path, tree_path=path.with_suffix(".nwk"))
 
     return simulate

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from itertools import combinations, islice
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from phylosel.data.alphabet import PROTEIN
@@ -33,7 +34,7 @@ _PAIRS = _STATES * (_STATES - 1) // 2
 _FORMAT = f"A PAML matrix file starts with {_PAIRS} exchangeabilities (the lower triangle) and {_STATES} frequencies."
 
 
-class Empirical(Family, frozen=True):
+class Empirical(Family, Struct, frozen=True, dict=True, cache_hash=True):
     """An empirical amino-acid replacement matrix."""
 
     name: str

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
-from msgspec import Struct
-
 from phylosel.data.alphabet import Alphabet
 from phylosel.models.parameters import Block, Values
 
@@ -35,12 +33,14 @@ class Derived(NamedTuple):
     place: int | None = None  # in the family's block, if that one value is all that it depends on
 
 
-class Family(Struct, frozen=True, dict=True, cache_hash=True):
-    """A pattern of exchangeabilities, such as HKY's or LG's.
+class Family:
+    """A pattern of exchangeabilities, such as HKY's or LG's. A subclass is also a frozen struct.
 
     The members of one subclass have blocks of the same shape, which differ only in their ties. So one member can start
     from the estimates and the curvature of another.
     """
+
+    __slots__ = ()
 
     alphabet: ClassVar[Alphabet]
     frequency_modes: ClassVar[tuple[FrequencyMode, ...]]  # a bare name has the first; the first two are candidates

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from phylosel.data.alphabet import DNA
 from phylosel.models.family import Derived, Design, Family, FrequencyMode
 from phylosel.models.parameters import Block, Log, Values
@@ -61,7 +63,7 @@ _DESIGN = Design((1.0,) * 6, tuple((pair, pair, 1.0) for pair in range(6)))
 _TYPICAL_RATES = (1.5, 4.0, 0.7, 1.2, 6.0, 1.0)  # docs/assess.md lists them
 
 
-class Gtr(Family, frozen=True):
+class Gtr(Family, Struct, frozen=True, dict=True, cache_hash=True):
     name: str  # the scheme
 
     alphabet = DNA

@@ -1,12 +1,12 @@
 import math
 import string
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import Struct
 from naive import log_likelihood, site_log_likelihoods
 from scipy.special import gammainc, gammaincinv
 
@@ -43,12 +43,11 @@ MODELS = [
 ]
 
 
-@dataclass(frozen=True)
-class Toy(Family):
+class Toy(Family, Struct, frozen=True):
     """Any number of states. As in a codon model, some changes are impossible and others depend on two parameters."""
 
     states: int
-    name = "Toy"
+    name: str = "Toy"
     frequency_modes = ("equal", "ml")
     block = Block(
         name="toy", label="{}", items=("x", "y"), transform=Log(), bounds=(0.01, 100), interior=(0.1, 10), typical=()

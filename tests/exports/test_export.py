@@ -12,6 +12,7 @@ from Bio import AlignIO
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import Struct
 from msgspec.structs import replace
 from worked import made_fit, ranked, under_truth
 
@@ -117,7 +118,7 @@ def test_whatever_a_program_can_express_is_exported(program):
     assert len({(exported.text, exported.notes) for exported in exports}) == len(expressible) > 20
 
 
-class Unknown(Family, frozen=True):
+class Unknown(Family, Struct, frozen=True):
     name: str = "012345"  # that of GTR, so that only its kind tells them apart
 
     alphabet = DNA

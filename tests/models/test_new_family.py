@@ -1,6 +1,7 @@
 """A family that the program has never seen works wherever its own do."""
 
 import pytest
+from msgspec import Struct
 from schemes import loci
 
 import phylosel
@@ -10,7 +11,7 @@ from phylosel.models.family import Design, Family
 from phylosel.models.parameters import Block, Log
 
 
-class RootKappa(Family, frozen=True):
+class RootKappa(Family, Struct, frozen=True):
     """HKY in other terms: the transitions' rate is the square of its parameter."""
 
     name: str = "ROOT"

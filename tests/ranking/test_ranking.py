@@ -197,7 +197,7 @@ def test_a_selection_in_python():
     page = selection._repr_html_()
     assert page.count("<tr>") == 11 and "&lt;b&gt;odd" in page
     assert pickle.loads(pickle.dumps(selection)) == selection
-    with pytest.raises(AttributeError, match="immutable"):
+    with pytest.raises(AttributeError):
         selection.best.bic = "JC"
 
 

@@ -24,6 +24,13 @@ def test_select_reaches_the_best_of_many_restarts(number, model, lnl):
     assert results[0].models == results[1].models
 
 
+def test_a_rare_saturated_category_is_found():
+    selection = phylosel.select(small.draw((), small.Case("simulated", 5, 154)))
+    fit = selection.model("K80+R2")
+    assert fit.lnl > -668.56
+    assert fit.category_weights[1] < 0.01
+
+
 def test_no_challenger_beats_select():
     assert max(small.gap((), small.Case("simulated", 2, number)) for number in range(3)) < small.LNL_LIMIT
 
