@@ -15,6 +15,7 @@ from schemes import FAST, PEPTIDE, SKEWED, SLOW, loci
 import phylosel
 from phylosel.cli import main
 from phylosel.exports import export
+from phylosel.exports.iqtree import executable
 from phylosel.io.partitions import parse_partitions
 from phylosel.results.document import PartitionResult
 from phylosel.results.json import from_json
@@ -107,7 +108,7 @@ def test_damage_is_named(scheme, damage, message):
 
 def test_the_next_command_is_printed_on_one_line(scheme):
     result = scheme("mixed")
-    (note,) = (note for note in export(result, "iqtree").notes if "iqtree2 -p" in note)
+    (note,) = (note for note in export(result, "iqtree").notes if f"{executable()} -p" in note)
     assert f"  # {note}\n" in phylosel.to_text(result)
 
 

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from msgspec.structs import asdict
 from restarts import restarted
 
 import phylosel
@@ -63,7 +64,7 @@ def test_bounds_hold_and_change_no_conclusion(gene, selection):
 
 def test_bounds_are_saved_and_survive_another_ranking(selection, tmp_path):
     (path := tmp_path / "result.json").write_bytes(phylosel.to_json(selection))
-    assert json.loads(path.read_text())["bounded"][0] == vars(selection.bounded[0])
+    assert json.loads(path.read_text())["bounded"][0] == asdict(selection.bounded[0])
     assert phylosel.report(path, criterion="aic").bounded == selection.bounded
 
 
