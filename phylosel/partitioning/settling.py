@@ -19,7 +19,7 @@ from phylosel.partitioning.joint import Joint, fit_jointly
 from phylosel.partitioning.scoring import Scoring
 from phylosel.partitioning.subset_fitter import Group, SubsetFitter
 from phylosel.partitioning.subsets import LENGTHS_WORTH, OTHER_OPTIMUM, Shortlist, SubsetData, rechoose
-from phylosel.selection.restarts import FEW_TAXA
+from phylosel.selection.restarts import FEW_TAXA, VERY_LONG
 
 _TOLERANCE, _TRIAL_TOLERANCE = 5e-4, 0.01  # in lnL
 _WORTH_A_CHANGE = 2e-3  # in the score; any less is within the precision of a fit
@@ -96,21 +96,23 @@ class _Settling:
     def _trials(self) -> list[Callable[[], Joint]]:
         """The lengths suit the present models, so a close runner-up gets a joint fit of its own.
 
-        A subset bends the lengths about as far as its share of the substitutions on unsaturated branches.
+        A subset bends the lengths about as far as its share of the substitutions on unsaturated branches. But where
+        few taxa leave a branch very long, the others hardly resist.
         """
         winners, subsets, trials = self._winners, self._on(self.tree.lengths), list[Callable[[], Joint]]()
         telling = [sum(length / (1 + length**2) for length in fit.branch_lengths) for fit in winners]
         changes = [data.alignment.sites * length for data, length in zip(subsets, telling, strict=True)]
-        close = [winners]
+        small = len(self.tree.tips) <= FEW_TAXA and len(subsets) <= _FEW_SUBSETS
+        close, loose = [winners], small and max(max(fit.branch_lengths) for fit in winners) > VERY_LONG
         for number, own in enumerate(self.fits):
-            margin = LENGTHS_WORTH * min(2 * changes[number] / sum(changes), 1)
+            margin = LENGTHS_WORTH * (1 if loose else min(2 * changes[number] / sum(changes), 1))
             for rival in own[1:] if margin > _LEAST_MARGIN else ():
                 models = [*winners[:number], rival, *winners[number + 1 :]]
                 if (behind := self._scored(models) - self._scored(winners)) < margin:
                     trials.append(partial(fit_jointly, subsets, models, max(_TRIAL_TOLERANCE, behind / 100)))
                 if behind < _NEARLY_TIED:
                     close.append(models)
-        if len(self.tree.tips) <= FEW_TAXA and len(subsets) <= _FEW_SUBSETS:
+        if small:
             stream, lengths = random.Random(0), self.tree.lengths + 0.3 * self.tree.lengths.mean()
             for models in close[:_MOST_SHAKEN] * _SHAKES:
                 shaken = self._on(lengths * [stream.lognormvariate(0, 1) for _ in lengths])

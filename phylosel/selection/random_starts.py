@@ -10,6 +10,7 @@ from phylosel.data.arrays import Floats
 from phylosel.engine.coordinates import Coordinates, Optimum
 
 _LONGEST_FACTOR = 20.0
+_SAME_RATE = 0.2  # a range of FreeRate rates
 _MODERATE = (-1, 2)  # the range of log exchangeabilities around their median, in an unsaturated alignment
 
 
@@ -53,23 +54,27 @@ class RandomStarts:
         ]
         if not model.family.block:  # it has no rates to vary
             del starts[2]
+        if model.rates.kind == "R" and np.ptp(optimum.categories[0]) < _SAME_RATE:  # no gradient would part them
+            return [self._rare(optimum, point) for point in starts]
         return starts
 
     def with_rare_category(self, optimum: Optimum) -> list[Floats]:
-        """FreeRate's lightest category becomes a few saturated sites, on a tree as much longer as they need."""
-        coordinates, model, stream = self._coordinates, optimum.model, self._stream(optimum.model.name + " rare")
-        own, (pinv, _) = coordinates.lengths(optimum.point), coordinates.pinv_and_alpha(optimum)
+        """Under FreeRate: near the optimum's lengths and far from them."""
+        coordinates, stream = self._coordinates, self._stream(optimum.model.name + " rare")
+        own = coordinates.lengths(optimum.point)
+        shaken = (stream.shaken(own + 0.3 * own.mean(), sigma) for sigma in (0.3, 1.5))
+        return [self._rare(optimum, coordinates.with_lengths(optimum.point, lengths)) for lengths in shaken]
+
+    def _rare(self, optimum: Optimum, point: Floats) -> Floats:
+        """The lightest category becomes a few saturated sites, on a tree as much longer as they need."""
+        coordinates, stream = self._coordinates, self._stream(optimum.model.name + " rare")
         rates, weights = np.delete(optimum.categories, optimum.categories[1].argmin(), axis=1)
         rates, weights = rates * (weights.sum() / (rates * weights).sum()), weights / weights.sum()
-
-        def start(lengths: Floats) -> Floats:
-            rate, weight = stream.log_uniform(4, 100), stream.log_uniform(0.003, 0.2)
-            mean = 1 - weight + weight * rate
-            categories = [*rates / mean, rate / mean], [*weights * (1 - weight), weight]
-            point = coordinates.with_lengths(optimum.point, lengths * mean)
-            return coordinates.with_rates(model, point, pinv, None, *categories)
-
-        return [start(stream.shaken(own + 0.3 * own.mean(), sigma)) for sigma in (0.3, 1.5)]
+        rate, weight = stream.log_uniform(4, 100), stream.log_uniform(0.003, 0.2)
+        mean, pinv = 1 - weight + weight * rate, -math.expm1(-point[coordinates.pinv_at])
+        categories = [*rates / mean, rate / mean], [*weights * (1 - weight), weight]
+        longer = coordinates.with_lengths(point, coordinates.lengths(point) * mean)
+        return coordinates.with_rates(optimum.model, longer, pinv, None, *categories)
 
     def further(self, optimum: Optimum) -> list[Floats]:
         """On a saturated tree: with each set of fast rates faster still, and with the tree longer to match."""

@@ -26,7 +26,7 @@ _MOST_WORK = 1e6  # rows times states squared; more data than that leave the opt
 _SATURATED = 0.7  # substitutions per site on one branch, from where a shorter tree may fit better
 # In BIC: from so far behind, these starts have brought a model back
 _SHORT_START_MARGIN, _BORROWING_MARGIN, _RARE_CATEGORY_MARGIN = 30, 20, 15
-_VERY_LONG = 3.0  # substitutions per site on one branch, from where optima lie several units of lnL apart
+VERY_LONG = 3.0  # substitutions per site on one branch, from where optima lie several units of lnL apart
 _COMPETITIVE = 4.0  # in lnL: an optimum this near a model's best may be the best of a relative
 _DISTINCT = 0.03  # in lnL, between two optima
 _ROUGH_TOLERANCE, _ROUGH_PATIENCE = 3e-3, 100  # for the first fit from a start, which mostly leads nowhere new
@@ -140,7 +140,7 @@ class Restarts:
         return [borrowed_start(self._coordinates, own, other) for other in relatives]
 
     def _is_very_long(self, model: Model) -> bool:
-        return bool(self._coordinates.lengths(self._records[model].best.point).max() > _VERY_LONG)
+        return bool(self._coordinates.lengths(self._records[model].best.point).max() > VERY_LONG)
 
     def _is_best(self, optimum: Optimum) -> bool:
         return optimum is self._records[optimum.model].best
