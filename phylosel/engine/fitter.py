@@ -133,10 +133,23 @@ class Fitter:
         (gradient,) = self._gradients(np.asarray(point)[None])
         return self._problem.state.status.item(records.TRIAL_VALUE), gradient
 
+    def objective(self, model: Model) -> Objective:
+        """For another kernel. It stays this model's until the fitter is next used."""
+        self._load(model)
+        return self._problem.objective
+
+    def evaluations_per_call(self) -> int:
+        """Of the model in hand: as many as a kernel may make before Python has to look for an interrupt."""
+        return math.ceil(self._evaluations_per_call / len(self._problem.objective.work.sites))
+
     def pattern_lnl(self, fit: Fit) -> Floats:
         """The lnL of each pattern under estimates that may come from other data, counted frequencies included."""
-        [terms] = self.lnl_terms(fit.model, self.coordinates.point(fit)[None], fit.values)
-        return terms[: self.coordinates.table.patterns.count] - terms[-1]
+        return self.pattern_lnls(fit.model, self.coordinates.point(fit)[None], fit.values)[0]
+
+    def pattern_lnls(self, model: Model, points: Floats, values: Mapping[str, Values] | None = None) -> Floats:
+        """[point, pattern]"""
+        terms = self.lnl_terms(model, points, values)
+        return terms[:, : self.coordinates.table.patterns.count] - terms[:, -1:]
 
     def lnl_terms(self, model: Model, points: Floats, values: Mapping[str, Values] | None = None) -> Floats:
         """At each point: the patterns' ln L, zeros to fill a vector, and ln of the chance that a site is observed."""
@@ -161,13 +174,12 @@ class Fitter:
 
     def _ascend(self, start: Floats, curvature: Curvature, tolerance: float, limit: int) -> bool:
         """Return whether the optimiser converged within the limit on evaluations."""
-        objective, (status, vectors, _, pairs, weights), ascend = self._problem
+        _, (status, vectors, _, pairs, weights), ascend = self._problem
         vectors[records.POINT], vectors[records.DIAGONAL], count = start, curvature.diagonal, len(curvature.pairs)
         pairs[:count], weights[:count] = curvature.pairs, curvature.pair_weights
         status[records.PAIRS], status[records.TOLERANCE], status[records.EVALUATIONS] = count, tolerance * self.slack, 0
         vectors[records.MEASURED_AT], status[records.RESCALE] = curvature.measured_at, curvature.rescale
-        per_call = math.ceil(self._evaluations_per_call / len(objective.work.sites))
-        done = spent = 0
+        done, spent, per_call = 0, 0, self.evaluations_per_call()
         while not done and spent < limit:
             done = ascend(min(per_call, limit - spent))
             spent = int(status.item(records.EVALUATIONS))

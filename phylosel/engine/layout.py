@@ -23,9 +23,9 @@ class Layout:
     def __init__(self, model: Model) -> None:
         self.model, self.size = model, COMMON
         self.places: dict[str, slice] = {}  # by block; frequencies that a family never estimates by ML have none
-        for (family, _), (frequencies, exchange) in zip(model.components, model.component_blocks, strict=True):
+        for (family, mode), (frequencies, exchange) in zip(model.components, model.component_blocks, strict=True):
             self._append(exchange)
-            self._append(frequencies if "ml" in family.frequency_modes else None)
+            self._append(frequencies if "ml" in (mode, *family.frequency_modes) else None)
         self._shares_at = self.size
         self._append(model.block("component_weights"))
         self.free_rates_at = self.size
@@ -40,7 +40,7 @@ class Layout:
             self.bounds[:, place], ties[place] = _bounds(block), [place.start + last for last in block.tie_index]
         self.tie_index, self.base = np.array(ties), _base_exchangeabilities(model.components)
         # Models with equal keys can share the arrays of `parameters`.
-        self.key = (model.rates, *[(type(family), family.design.terms) for family, _ in model.components])
+        self.key = (model.rates, self.size, *[(type(family), family.design.terms) for family, _ in model.components])
 
     def _append(self, block: Block | None) -> None:
         if block and block.name in _COMMON_PLACES:

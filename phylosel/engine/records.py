@@ -171,6 +171,47 @@ class RateSearch(NamedTuple):
     board: Axes[Indices, "entry"]  # a unit is one start
 
 
+# A draw's figures. From LN_LENGTH on, the log prior is linear in them. There is one for each simplex.
+DENSITY, LOG_LIKELIHOOD, ACCEPTANCE = range(3)
+LN_LENGTH, LENGTH, LN_SHARES, LN_PINV, LN_VARIABLE, LN_ALPHA, ALPHA, SIMPLICES = range(3, 11)
+OUTSIDE = -1e12  # the log density where there is none
+
+
+class Density(NamedTuple):
+    """The posterior of one model, over the unbounded coordinates that `posterior.Posterior` describes."""
+
+    branches: Axes[Indices, "branch"]  # each one's place in the engine's point
+    scales: Axes[Floats, "positive"]  # of the branches, and then of pinv if there is one
+    sources: Axes[Indices, "parameter"]  # for the engine's coordinates after the branches: the log ratio, or -1
+    starts: Axes[Indices, "simplex"]  # its first log ratio; the last entry is the end
+    sizes: Axes[Floats, "coordinate"]  # of the class that a log ratio stands for
+    units: Axes[Floats, "simplex"]  # the size of the unit's class
+    powers: Axes[Floats, "figure"]  # the log prior's factor on each
+    scratch: Axes[Floats, 2, "positive"]
+    gradient: Axes[Floats, "engine coordinate"]  # scratch
+    changes: float  # the branches' sum is gamma with this shape and rate
+    wall: int  # the density is confined to a range in this coordinate
+    lowest: float
+    highest: float
+
+
+class Chain(NamedTuple):
+    """Draws of Hamiltonian Monte Carlo. A position z stands for the coordinates mean + factor z."""
+
+    mean: Axes[Floats, "coordinate"]
+    factor: Axes[Floats, "coordinate", "coordinate"]  # upper triangular
+    beta: float  # the chain samples q ** (1 - beta) p ** beta, for the posterior p and the normal q
+    steps: int  # per draw. With none, the positions are coordinates, and p is only evaluated there.
+    turns: Axes[Floats, "draw", 3]  # input: the angle of a step, its cosine and its sine
+    thresholds: Axes[Floats, "draw"]  # input: the logarithm of a uniform number
+    momenta: Axes[Floats, "draw", "coordinate"]  # input
+    positions: Axes[Floats, "draw", "coordinate"]  # the first row of this and the following is where the chain starts
+    forces: Axes[Floats, "draw", "coordinate"]  # the gradient of DENSITY
+    figures: Axes[Floats, "draw", "figure"]  # DENSITY is ln(p / q) but for a constant, or without steps ln p
+    points: Axes[Floats, "draw", "engine coordinate"]  # those that the density does not set are input
+    scratch: Axes[Floats, 2, "coordinate"]
+
+
 CHUNK = 4  # the 64-bit words of one vector
 
 
@@ -246,5 +287,6 @@ REARRANGE = Kernel("moves.rearrange", SprSearch, int, int)
 IMPROVE = Kernel("parsimony.improve", FitchTree, int, int, int)
 CLIMB = Kernel("categories.climb", RateSearch, int)
 NUMBER_ROWS = Kernel("rows.number_rows", RowScratch, int, int)
+SAMPLE = Kernel("sampler.sample", Objective, Density, Chain, int, int, usual=False)
 DRIVE = Kernel("lbfgs.drive", Lbfgs, int, usual=False)
 JOIN_CLOSEST = Kernel("bionj.join_closest", Bionj, int, usual=False)

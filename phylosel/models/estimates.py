@@ -1,6 +1,5 @@
 """A model with a value for every parameter, and the process at each kind of site that follows from it."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -114,7 +113,7 @@ class Estimates(Struct, frozen=True):
             return base
         rates, parameters = list(base), self.values[block.name]
         for pair, index, power in terms:
-            rates[pair] *= math.pow(parameters[index], power)
+            rates[pair] = rates[pair] * parameters[index] ** power
         return tuple(rates)
 
 

@@ -7,6 +7,7 @@ any objective will do.
 """
 
 from phylosel.engine.kernels import compiled
+from phylosel.engine.kernels.vectors import add_multiple, dot
 from phylosel.engine.native import Floats
 from phylosel.engine.records import (
     DIAGONAL,
@@ -47,28 +48,14 @@ _DIAGONAL_SHARE, _LAST_GAIN_SHARE = 0.05, 0.02
 
 
 @compiled
-def _dot(a: Floats, b: Floats) -> float:
-    product = 0.0
-    for i in range(len(a)):
-        product += a[i] * b[i]
-    return product
-
-
-@compiled
-def _add_multiple(target: Floats, factor: float, source: Floats) -> None:
-    for i in range(len(target)):
-        target[i] += factor * source[i]
-
-
-@compiled
 def _apply_inverse_hessian(pairs: Floats, weights: Floats, count: int, diagonal: Floats, vector: Floats) -> None:
     for p in range(count - 1, -1, -1):
-        weights[p, 2] = weights[p, 0] * _dot(pairs[p, 0], vector)
-        _add_multiple(vector, -weights[p, 2], pairs[p, 1])
+        weights[p, 2] = weights[p, 0] * dot(pairs[p, 0], vector)
+        add_multiple(vector, -weights[p, 2], pairs[p, 1])
     for i in range(len(vector)):
         vector[i] *= diagonal[i]
     for p in range(count):
-        _add_multiple(vector, weights[p, 1] * weights[p, 2] - weights[p, 0] * _dot(pairs[p, 1], vector), pairs[p, 0])
+        add_multiple(vector, weights[p, 1] * weights[p, 2] - weights[p, 0] * dot(pairs[p, 1], vector), pairs[p, 0])
 
 
 @compiled
@@ -78,10 +65,10 @@ def _restrict(v: Floats, pairs: Floats, weights: Floats, count: int, i: int, tie
     for j in range(len(move)):
         move[j] = normal[j] = 1.0 if j == i else -1.0 if j == tied_to else 0.0
     _apply_inverse_hessian(pairs, weights, count, v[_FREE_DIAGONAL], move)
-    variance = _dot(move, normal)
+    variance = dot(move, normal)
     if not variance > 1e-9 * v[DIAGONAL, i]:  # earlier constraints imply this one
         return count
-    _add_multiple(v[_DIRECTION], (change - _dot(v[_DIRECTION], normal)) / variance, move)
+    add_multiple(v[_DIRECTION], (change - dot(v[_DIRECTION], normal)) / variance, move)
     weights[count, 0], weights[count, 1] = 1.0 / variance, 0.0
     return count + 1
 
@@ -162,7 +149,7 @@ def _remember(state: Lbfgs) -> None:
         step[i] = v[TRIAL, i] - v[POINT, i]
         y[i] = (v[GRADIENT, i] - v[TRIAL_GRADIENT, i]) * v[_FREE, i]
         stiffness += y[i] * y[i] * v[DIAGONAL, i]
-    product, promised = _dot(step, y), _dot(step, v[GRADIENT])
+    product, promised = dot(step, y), dot(step, v[GRADIENT])
     if product < 0.0:  # Powell's damping: where lnL curves upwards, longer steps follow
         for i in range(len(step)):
             y[i] = 0.25 * v[GRADIENT, i] * v[_FREE, i]
@@ -204,7 +191,7 @@ def _set_direction(state: Lbfgs) -> bool:
 
     for _ in range(_MAX_BLOCKERS):
         # Of the coordinates whose clipping would spoil the step, hold the one that is stopped first.
-        blocker, first, held, slight = -1, 1.0, 0.0, 0.1 * abs(_dot(direction, v[GRADIENT]))
+        blocker, first, held, slight = -1, 1.0, 0.0, 0.1 * abs(dot(direction, v[GRADIENT]))
         for i in range(len(tie_index)):
             allowed = (_limited(v, i, direction[i]) - v[POINT, i]) * v[_FREE, i]
             if (direction[i] - allowed) ** 2 > slight * v[DIAGONAL, i] > 0.0 and allowed / direction[i] < first:
@@ -215,7 +202,7 @@ def _set_direction(state: Lbfgs) -> bool:
     for i in range(len(tie_index)):
         direction[i] = direction[tie_index[i]] * v[_FREE, i]
     left = max(
-        0.5 * abs(_dot(direction, v[GRADIENT])), _DIAGONAL_SHARE * plain_gain, _LAST_GAIN_SHARE * status[LAST_GAIN]
+        0.5 * abs(dot(direction, v[GRADIENT])), _DIAGONAL_SHARE * plain_gain, _LAST_GAIN_SHARE * status[LAST_GAIN]
     )
     return left > max(status[TOLERANCE], status[TARGET_SHARE] * (status[TARGET] - status[VALUE]))
 

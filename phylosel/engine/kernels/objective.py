@@ -113,7 +113,7 @@ def _differentiate_component(objective: Objective, m: int, d_p: Floats) -> None:
 
 
 @compiled
-def _evaluate(objective: Objective, x: Floats, gradient: Floats, differentiate: bool) -> float:
+def evaluate(objective: Objective, x: Floats, gradient: Floats, differentiate: bool) -> float:
     """Return lnL at `x`, and fill in its gradient if asked."""
     rows, work = objective.rows, objective.work
     markov, parameters, lanes = objective.markov, objective.parameters, objective.lanes
@@ -186,7 +186,7 @@ def ascend(objective: Objective, state: Lbfgs, evaluations: int) -> bool:
     if evaluations > 0 and not state.status[EVALUATIONS]:
         begin(state)
     for _ in range(max(evaluations, 1)):
-        state.status[TRIAL_VALUE] = lnl = _evaluate(objective, trial, gradient, evaluations != LNL_ONLY)
+        state.status[TRIAL_VALUE] = lnl = evaluate(objective, trial, gradient, evaluations != LNL_ONLY)
         if evaluations <= 0:
             break
         for i in range(len(tie_index)):
