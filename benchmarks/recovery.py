@@ -23,6 +23,7 @@ from phylosel.data.alphabet import DNA
 from phylosel.models.candidates import candidates
 from phylosel.models.names import parse_model
 from phylosel.ranking.branches import read_tree
+from phylosel.results.bayes import METHODS
 from phylosel.results.selection import LABELS
 from phylosel.simulation import Simulation
 
@@ -45,9 +46,13 @@ class Outcome:
     errors: dict[str, float]  # by method, and for two fixed choices
 
 
-def analyse(simulation: Simulation, iqtree: bool) -> Outcome:
-    selection = phylosel.select(simulation.alignment, threads=1, **CLASSIC)
+def analyse(simulation: Simulation, iqtree: bool, bayes: bool) -> Outcome:
+    selection = (phylosel.bayes if bayes else phylosel.select)(simulation.alignment, threads=1, **CLASSIC)
     choices = {LABELS[method]: name for method, name in selection.best.items()}
+    if bayes:
+        choices |= {
+            "Posterior DT" if method == "dt" else METHODS[method]: name for method, name in selection.bayes.best.items()
+        }
     choices[_SAME_LIST] = next(name for name in selection.rankings["bic"].models if _in_iqtree(name))
     if iqtree:
         choices |= iqtree_choices(simulation)
@@ -86,13 +91,14 @@ def iqtree_choices(simulation: Simulation) -> dict[str, str]:
     return {f"IQ-TREE {label}": parse_model(found[1].replace("+F", "+FO")).name for label, found in names.items()}
 
 
-def among_candidates(sets: int, taxa: int, sites: int, seed: int, iqtree: bool) -> list[Outcome]:
+def among_candidates(sets: int, taxa: int, sites: int, seed: int, iqtree: bool, bayes: bool = False) -> list[Outcome]:
     """The 88 models take turns, in a random order."""
     order = np.random.default_rng(seed).permutation(len(MODELS))
     names = [MODELS[order[index % len(order)]].name for index in range(sets)]
     randoms = (np.random.default_rng([seed, 0, index]) for index in range(sets))
     return [
-        analyse(scenarios.plain(name, taxa, sites, random), iqtree) for name, random in zip(names, randoms, strict=True)
+        analyse(scenarios.plain(name, taxa, sites, random), iqtree, bayes)
+        for name, random in zip(names, randoms, strict=True)
     ]
 
 
@@ -148,13 +154,14 @@ def _print_errors(studies: dict[str, list[Outcome]]) -> None:
 @click.option("--sites", default=500, type=click.IntRange(30))
 @click.option("--seed", default=1, type=click.IntRange(0))
 @click.option("--iqtree/--no-iqtree", default=True)
-def main(sets: int, richer: int, taxa: int, sites: int, seed: int, iqtree: bool) -> None:
+@click.option("--bayes", is_flag=True, help="Add the criteria of `bayes`, at a few seconds per data set.")
+def main(sets: int, richer: int, taxa: int, sites: int, seed: int, iqtree: bool, bayes: bool) -> None:
     print(f"{taxa} taxa x {sites} sites, seed {seed}\n")
-    studies = {"The 88 candidates": among_candidates(sets, taxa, sites, seed, iqtree)}
+    studies = {"The 88 candidates": among_candidates(sets, taxa, sites, seed, iqtree, bayes)}
     _print_recovery(studies["The 88 candidates"])
     for number, (name, scenario) in enumerate(RICHER.items() if richer > 1 else (), 1):
         randoms = (np.random.default_rng([seed, number, index]) for index in range(richer))
-        studies[name] = [analyse(scenario(taxa, sites, random), iqtree) for random in randoms]
+        studies[name] = [analyse(scenario(taxa, sites, random), iqtree, bayes) for random in randoms]
     _print_errors(studies)
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA
 from phylosel.data.tree import Tree
-from phylosel.models.estimates import Estimates
+from phylosel.models.estimates import Estimates, Fit
 from phylosel.models.names import parse_model
 from phylosel.models.values import parse_estimates
 from phylosel.simulation import Simulation
@@ -39,6 +39,27 @@ def draw_tree(taxa: int, random: np.random.Generator) -> Tree:
 def plain(name: str, taxa: int, sites: int, random: np.random.Generator) -> Simulation:
     process, tree = draw_process(name, random), draw_tree(taxa, random)
     return _simulation(evolve(process, tree, sites, random), tree, process)
+
+
+def prior_draw(name: str, branches: int, random: np.random.Generator) -> Fit:
+    """Values for a DNA model, and branch lengths, from the default priors of `bayes`."""
+    model, labels = parse_model(name), list(parse_model(name).scheme)
+    means = {label: random.gamma(labels.count(label)) / labels.count(label) for label in sorted({*labels})}
+    values = {
+        "exchangeabilities": tuple(means[label] / means[labels[-1]] for label in labels),
+        "frequencies": (0.25,) * 4 if model.frequency_mode == "equal" else tuple(random.dirichlet([1] * 4)),
+        "category_weights": (1 / model.rates.categories,) * model.rates.categories,
+    }
+    values |= {"pinv": (random.random(),)} if model.rates.invariant else {}
+    values |= {"alpha": (max(random.exponential(), 1e-3),)} if model.rates.kind else {}
+    values["category_rates"] = model.rates.gamma_rates(*values.get("alpha", ()))
+    return Fit(model, values, 0.0, tuple(random.exponential(10) * random.dirichlet([1] * branches)))
+
+
+def from_prior(name: str, taxa: int, sites: int, random: np.random.Generator) -> tuple[Fit, Simulation]:
+    truth = prior_draw(name, 2 * taxa - 3, random)
+    tree = draw_tree(taxa, random).with_lengths(truth.branch_lengths)
+    return truth, _simulation(evolve(truth, tree, sites, random), tree, truth)
 
 
 def fine_gamma(taxa: int, sites: int, random: np.random.Generator) -> Simulation:

@@ -7,7 +7,7 @@ from phylosel.errors import InputError, OptionError, PhyloselError
 from phylosel.version import __version__
 
 if TYPE_CHECKING:
-    from phylosel.api import assess, batch, check, export, fit, partition, report, select
+    from phylosel.api import assess, batch, bayes, check, export, fit, partition, report, select
     from phylosel.batching.folder import read_batch
     from phylosel.options import Options, PartitionOptions
     from phylosel.reports import to_html, to_text
@@ -42,6 +42,7 @@ __all__ = [
     "__version__",
     "assess",
     "batch",
+    "bayes",
     "check",
     "export",
     "fit",

@@ -6,7 +6,7 @@ A verb imports its own stages, so that a run loads no others. `simulate` is in `
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from phylosel.errors import OptionError
 from phylosel.io.alignment import AlignmentSource, read_alignment
 from phylosel.io.text import FilePath
 from phylosel.options import (
+    DEFAULT_ERROR,
     DEFAULT_FOLDS,
     DEFAULT_LEVEL,
     DEFAULT_REPLICATES,
@@ -60,17 +61,50 @@ def assess(
     level: float = DEFAULT_LEVEL,
     compare: str | Sequence[str] = (),
     skip: str | Sequence[str] = (),
+    partitions: FilePath | None = None,
+    codons: str | Sequence[str] | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Selection:
     """As `select`, with an `assessment` of how sure the choice is and whether the winner fits at all.
 
     Each item of `compare` names a null and an alternative model, as "HKY,GTR" does. `skip` names parts to leave out.
+    `partitions` and `codons` give charsets as for `partition`, to learn which of them tell the most per site.
     """
     from phylosel.assessment import Settings, run_assessment
 
     checked, settings = Options(**options), Settings(replicates, folds, level, skip, compare)
-    return run_assessment(read_alignment(alignment, **checked.reading), checked, settings, progress)
+    if (partitions or codons) and isinstance(alignment, str) and alignment == "-":
+        raise OptionError("With --partitions or --codons, assess reads the alignment twice. Give it as a file.")
+    sequences, charsets = read_alignment(alignment, **checked.reading), {}
+    if partitions or codons:
+        from phylosel.io.partitioned import read_partitioned
+
+        given: dict[str, Any] = {"datatype": sequences.alphabet.name, "partitions": partitions, "codons": codons}
+        whole, subsets = read_partitioned(alignment, PartitionOptions(**{**checked.reading, **given}))
+        charsets = {subset.name: whole.codes[:, subset.columns()] for subset in subsets}
+    return run_assessment(sequences, checked, settings, progress, charsets)
+
+
+def bayes(
+    alignment: AlignmentSource,
+    *,
+    priors: Mapping[str, Any] | str | Sequence[str] = (),
+    error: float = DEFAULT_ERROR,
+    level: float = DEFAULT_LEVEL,
+    skip: str | Sequence[str] = (),
+    progress: Progress | None = None,
+    **options: Any,
+) -> Selection:
+    """As `select` without FreeRate, with each model's evidence and posterior probability in `bayes`.
+
+    `priors` is like `{"alpha": (2, 4)}` or `["alpha=2,4"]`. `error` is the Monte Carlo error wanted in a log evidence.
+    """
+    from phylosel.bayesian.pipeline import run_bayes
+    from phylosel.bayesian.settings import Settings
+
+    checked, settings = Options(**options), Settings.of(priors, error, level, skip)
+    return run_bayes(read_alignment(alignment, **checked.reading), checked, settings, progress)
 
 
 def partition(alignment: AlignmentSource, *, progress: Progress | None = None, **options: Any) -> Partitioning:
@@ -160,6 +194,8 @@ def export(
     program, found = program_name(to), report(result, criterion=criterion) if criterion else report(result)
     if criterion and found.criterion != found.run.options.criterion:
         raise OptionError(f"--criterion {criterion} is undefined for every model of this result.")
+    if criterion and isinstance(found, Selection):
+        found = replace(found, bayes=None)  # or the most probable model would be exported
     found = saved.located(found, result if isinstance(result, str | os.PathLike) else None, alignment)
     sequences = saved.fitted_alignment(found) if with_data or (program == "beast2" and not model_only) else None
     exported = exports.export(found, program, fixed=fixed, model_only=model_only, alignment=sequences)

@@ -25,8 +25,16 @@ SCHEME_PROGRAMS = ("iqtree", "raxml-ng", "mrbayes")  # those that a partitioning
 SCHEME_CRITERIA = tuple(name for name, criterion in CRITERIA.items() if criterion.score)
 FEW_SUBSETS = 20  # up to here, the automatic search is greedy
 HYPOTHESES = ("freq", "titv", "2ti", "2tv", "4tv", "gamma", "pinv")  # in the default order of the forward tests
-PARTS = ("intervals", "stability", "trees", "cross-validation", "adequacy")  # of `assess`, as --skip takes them
-DEFAULT_REPLICATES, DEFAULT_FOLDS, DEFAULT_LEVEL = 200, 5, 0.95
+PARTS = (
+    "intervals",
+    "stability",
+    "trees",
+    "cross-validation",
+    "adequacy",
+    "design",
+)  # of `assess`, as --skip takes them
+BAYES_PARTS = ("dic", "waic", "mdl")
+DEFAULT_REPLICATES, DEFAULT_FOLDS, DEFAULT_LEVEL, DEFAULT_ERROR = 200, 5, 0.95, 0.1
 
 _LARGEST = 2**63 - 1
 _Value = TypeVar("_Value")
@@ -53,6 +61,15 @@ def real_number(flag: str, value: Any, least: float, most: float, kind: str) -> 
     if not isinstance(value, numbers.Real) or not least <= float(value) <= most:
         raise OptionError(f"{flag} must be {kind} from {least} to {most}, not {value!r}.")
     return float(value)
+
+
+def skipped_parts(value: str | Iterable[str], parts: Sequence[str]) -> frozenset[str]:
+    """What --skip names."""
+    texts = [value] if isinstance(value, str) else map(str, value or ())
+    skipped = frozenset(part.lower().replace("_", "-") for text in texts for part in split_list(text))
+    if unknown := skipped - set(parts):
+        raise OptionError(f"--skip: {min(unknown)!r} is unknown. Choose from {', '.join(parts)}.")
+    return skipped
 
 
 def _checked(subject: str, check: Callable[[Any], _Value], value: Any) -> _Value:

@@ -1,7 +1,7 @@
 """How sure a choice of model is, and whether the winner fits at all."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from phylosel.assessment.adequacy import adequacy
 from phylosel.assessment.comparison import comparison
+from phylosel.assessment.design import design
 from phylosel.assessment.intervals import intervals
 from phylosel.assessment.settings import Settings
 from phylosel.assessment.stability import stability
@@ -20,13 +21,16 @@ from phylosel.options import Options
 from phylosel.results.assessment import Assessment
 from phylosel.results.selection import Selection
 from phylosel.selection.pipeline import Progress, run_selection
+from phylosel.simulation.evolution import Codes
 
 Part = TypeVar("Part")
 
 _MOST_CONSTANT_CELLS = 100_000_000
 
 
-def run_assessment(alignment: Alignment, options: Options, settings: Settings, progress: Progress | None) -> Selection:
+def run_assessment(
+    alignment: Alignment, options: Options, settings: Settings, progress: Progress | None, charsets: Mapping[str, Codes]
+) -> Selection:
     if options.tree == "ml-each":
         raise OptionError("assess refits all models on one topology, so it cannot take --tree ml-each. Use --tree ml.")
     if options.constant_sites and alignment.taxa * sum(options.constant_counts) > _MOST_CONSTANT_CELLS:
@@ -57,6 +61,7 @@ def run_assessment(alignment: Alignment, options: Options, settings: Settings, p
         cross_validation=part("cross-validation", partial(cross_validation, study, folds)) if folds > 1 else None,
         adequacy=part("adequacy", partial(adequacy, study, replicates)),
         comparisons=tuple(filter(None, tests)),
+        design=part("design", partial(design, study, charsets)),
     )
     run = replace(selection.run, timings=selection.run.timings | {"assessment": time.perf_counter() - started})
     return replace(selection, assessment=assessment, warnings=tuple(dict.fromkeys(warnings)), run=run)

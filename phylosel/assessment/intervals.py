@@ -17,10 +17,12 @@ from phylosel.models.estimates import Fit
 from phylosel.models.quantities import Quantity, comparable, parameters
 from phylosel.ranking.averaging import average
 from phylosel.results.assessment import AveragedInterval, Interval, Intervals
-from phylosel.results.selection import Average
+from phylosel.results.selection import Average, Place
 
 _TREE_LENGTH = Quantity("tree length", lambda fit: sum(fit.branch_lengths))
 _CLEARANCE = 3.0  # standard errors between an estimate and its bound, below which it counts as near
+_TAIL_SHARE, _MOST_TAILS = 0.9, 8  # of the AIC weight, and the models, on which the interval of an average rests
+_QUANTILES = [NormalDist().inv_cdf(share) for share in np.linspace(0, 1, 2001)[1:-1].tolist()]
 _NEGLIGIBLE = 0.01  # an importance, or a share of one
 
 
@@ -34,21 +36,28 @@ def intervals(study: Study, level: float) -> Intervals:
     shares = {p: {name: weights[name] for name in weights if p in values[name]} for p in quantities}
     shares = {parameter: own for parameter, own in shares.items() if sum(own.values()) >= _NEGLIGIBLE}
     leading = {parameter: _leading(own) for parameter, own in shares.items()}
+    tails = {
+        p: _aic_weights([row for row in selection.table("aic") if p in values.get(row.fit.name, ())]) for p in shares
+    }
+    wanted = {parameter: [*leading[parameter], *tails[parameter]] for parameter in shares}
 
     def measure(fitter: Fitter, name: str) -> tuple[dict[str, float | None], list[Interval], list[float | None]]:
         uncertainty = _Uncertainty(fitter, fits[name], z)
-        errors = {p: uncertainty.error_for_averaging(p) for p in leading if name in leading[p]}
+        errors = {p: uncertainty.error_for_averaging(p) for p in wanted if name in wanted[p]}
         return (errors, uncertainty.intervals(), uncertainty.branch_errors()) if name == winner else (errors, [], [])
 
     winner = selection.winner.name
-    needed = dict.fromkeys([winner, *(name for names in leading.values() for name in names)])
+    needed = dict.fromkeys([winner, *(name for names in wanted.values() for name in names)])
     measured = dict(zip(needed, study.each("Measuring curvature", measure, needed), strict=True))
     averaged = [
         _with_errors(
             average(p, [(weight, values[name][p]) for name, weight in own.items()]),
             [(own[name], measured[name][0][p]) for name in leading[p]],
-            z,
-            _ceiling(quantities[p]),
+            _tail_ends(
+                [(weight, values[name][p], measured[name][0][p]) for name, weight in tails[p].items()],
+                level,
+                _ceiling(quantities[p]),
+            ),
         )
         for p, own in shares.items()
     ]
@@ -136,16 +145,41 @@ def _leading(weights: dict[str, float]) -> list[str]:
     return list(weights)[: np.searchsorted(running, (1 - _NEGLIGIBLE) * running[-1]) + 1]
 
 
-def _with_errors(
-    found: Average, errors: list[tuple[float, float | None]], z: float, ceiling: float
-) -> AveragedInterval:
+def _aic_weights(rows: list[Place]) -> dict[str, float]:
+    """Of the first few, against the first."""
+    weights = np.exp([(rows[0].delta - row.delta) / 2 for row in rows])
+    count = min(int(np.searchsorted(weights.cumsum(), _TAIL_SHARE * weights.sum())) + 1, _MOST_TAILS)
+    return {row.fit.name: weight for row, weight in zip(rows[:count], weights.tolist(), strict=False)}
+
+
+def _tail_ends(models: list[tuple[float, float, float | None]], level: float, ceiling: float) -> list[float]:
+    """Where the weighted mean of the models' tail areas is (1 - level) / 2 (Turek and Fletcher 2012).
+
+    Each of the `models` is a weight, an estimate and its error. BIC's weights would make the interval too narrow, since
+    they favour the models that tie a parameter to others.
+    """
+    points, weights = list[float](), list[float]()
+    for weight, estimate, error in models:
+        if error is None:
+            continue
+        if error < min(estimate, ceiling - estimate):
+            points += [_wald(estimate, z * error, ceiling)[1] for z in _QUANTILES]
+        else:
+            points += [min(max(estimate + z * error, 0.0), ceiling) for z in _QUANTILES]
+        weights += [weight] * len(_QUANTILES)
+    if not points:
+        return []
+    return np.quantile(points, [(1 - level) / 2, (1 + level) / 2], weights=weights, method="inverted_cdf").tolist()
+
+
+def _with_errors(found: Average, errors: list[tuple[float, float | None]], ends: list[float]) -> AveragedInterval:
     """`errors` are the models' own, with their weights. Their mean square adds to the variance between the models."""
     parameter, importance, mean, between = found.parameter, found.importance, found.mean or 0.0, found.sd or 0.0
     known = [(weight, error) for weight, error in errors if error is not None]
     covered = sum(weight for weight, _ in known)
-    if covered < (1 - 5 * _NEGLIGIBLE) * importance:
+    if not ends or covered < (1 - 5 * _NEGLIGIBLE) * importance:
         return AveragedInterval(parameter, importance, mean, None, between, None, None, None)
     within = math.sqrt(sum(weight * error**2 for weight, error in known) / covered)
     error = math.hypot(within, between)
-    lower, upper = max(mean - z * error, 0.0), min(mean + z * error, ceiling)
+    lower, upper = min(*ends, mean), max(*ends, mean)
     return AveragedInterval(parameter, importance, mean, within, between, error, lower, upper)

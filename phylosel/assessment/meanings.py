@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 
 from phylosel.reports import wording
-from phylosel.results.assessment import TEST_LEVEL, AdequacyTest, Comparison, HeldOut, Interval, TreeWinner, Wins
+from phylosel.results.assessment import (
+    TEST_LEVEL,
+    AdequacyTest,
+    Comparison,
+    HeldOut,
+    Informativeness,
+    Interval,
+    Separation,
+    TreeWinner,
+    Wins,
+)
 
 _TOO_FEW = "So few replicates cannot reject any model; use at least {}."
 
@@ -86,3 +96,19 @@ def comparison(test: Comparison) -> str:
     else:
         found = f"{test.alternative} does no better against {test.null} than chance allows, so {test.null} stands"
     return found + ("." if test.nested else "; it is not nested in the other, so test the reverse too.")
+
+
+def design(
+    sites: int, power: float, rivals: Sequence[Separation], rival: str | None, charsets: Sequence[Informativeness]
+) -> str:
+    sentences = []
+    if rivals:
+        sentences.append(
+            f"With so many sites like these {sites:,}, the criterion would pick the true one of the two models "
+            f"{wording.percent(power)} of the time. Its estimates are taken as exact, so this is a guide to the scale."
+        )
+    if telling := [(own.discrimination, own.charset) for own in charsets if own.discrimination is not None]:
+        sentences.append(f"Site for site, {max(telling)[1]} tells the winner from {rival} best.")
+    if precise := [(own.precision, own.charset) for own in charsets if own.precision is not None]:
+        sentences.append(f"A site of {max(precise)[1]} says the most about the winner's parameters.")
+    return " ".join(sentences)

@@ -7,8 +7,16 @@ from msgspec import Struct
 from phylosel.data.alignment import Alignment
 from phylosel.errors import OptionError
 from phylosel.models.model import Model
-from phylosel.models.names import split_list
-from phylosel.options import DEFAULT_FOLDS, DEFAULT_LEVEL, DEFAULT_REPLICATES, PARTS, Options, real_number, whole_number
+from phylosel.options import (
+    DEFAULT_FOLDS,
+    DEFAULT_LEVEL,
+    DEFAULT_REPLICATES,
+    PARTS,
+    Options,
+    real_number,
+    skipped_parts,
+    whole_number,
+)
 from phylosel.selection.sample import candidates_for, sample_of
 
 _MOST_REPLICATES = 1_000_000
@@ -25,15 +33,10 @@ class Settings(Struct, frozen=True):
         whole_number("--replicates", self.replicates, 1, _MOST_REPLICATES)
         whole_number("--folds", self.folds, 2, _MOST_REPLICATES)
         real_number("--level", self.level, 0.5, 0.9999, "a fraction")
-        if unknown := self._skipped - set(PARTS):
-            raise OptionError(f"--skip: {min(unknown)!r} is unknown. Choose from {', '.join(PARTS)}.")
-
-    @property
-    def _skipped(self) -> set[str]:
-        return {part.lower().replace("_", "-") for text in _texts(self.skip) for part in split_list(text)}
+        skipped_parts(self.skip, PARTS)
 
     def wants(self, part: str) -> bool:
-        return part not in self._skipped
+        return part not in skipped_parts(self.skip, PARTS)
 
     def pairs(self, alignment: Alignment, options: Options) -> list[tuple[Model, Model]]:
         """The null and the alternative of each comparison."""

@@ -21,6 +21,7 @@ COMMANDS = {
     "export": "Give the selected model to the next program.",
     "convert": "Write an alignment in a form that other programs read.",
     "assess": "Select, then ask how sure the choice is and whether the winner fits.",
+    "bayes": "Select, then give each model's evidence and posterior probability.",
     "simulate": "Simulate an alignment under a model or a saved result.",
     "jmodeltest": "Run `select` with jModelTest 2's flags.",
     "compile": "Fill the cache of compiled kernels, as for a container image.",
@@ -32,7 +33,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name in ("select", "fit", "partition", "assess"):
+        if name in ("select", "fit", "partition", "assess", "bayes"):
             return getattr(importlib.import_module(f"{__name__}.fitting"), name)
         return importlib.import_module(f"{__name__}.{name}").command if name in COMMANDS else None
 

@@ -1,4 +1,4 @@
-"""The commands that fit models to one alignment: `select`, `fit`, `partition` and `assess`."""
+"""The commands that fit models to one alignment: `select`, `fit`, `partition`, `assess` and `bayes`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +9,15 @@ import phylosel
 from phylosel.cli.options import PATH, fit_options, partition_options, select_options
 from phylosel.cli.outputs import Outputs, output_options, scheme_output_options
 from phylosel.cli.progress import progress_bar
-from phylosel.options import DEFAULT_FOLDS, DEFAULT_LEVEL, DEFAULT_REPLICATES, PARTS, named_paths
+from phylosel.options import (
+    BAYES_PARTS,
+    DEFAULT_ERROR,
+    DEFAULT_FOLDS,
+    DEFAULT_LEVEL,
+    DEFAULT_REPLICATES,
+    PARTS,
+    named_paths,
+)
 
 
 @click.command()
@@ -52,11 +60,33 @@ def partition(alignment: str, outputs: Outputs, **options: Any) -> None:
     help="Test any two models by a parametric bootstrap. May be repeated.",
 )
 @click.option("--skip", multiple=True, metavar="LIST", help=f"Leave out some of {', '.join(PARTS)}.")
+@click.option("--partitions", type=PATH, help="Say which of this file's charsets tell the most per site.")
+@click.option("--codons", metavar="LIST|all", help="The same for the codon positions of these charsets, or of all.")
 @select_options
 @output_options
 def assess(alignment: str, outputs: Outputs, **options: Any) -> None:
     """Select a model for ALIGNMENT, then ask how sure the choice is and whether the winner fits at all."""
     _run("assess", outputs, alignment, options, named_paths({"models": ",".join(options["compare"])}))
+
+
+@click.command()
+@click.argument("alignment", type=PATH)
+@click.option(
+    "--prior",
+    "priors",
+    multiple=True,
+    metavar="NAME=NUMBERS",
+    help="Change a prior. May be repeated.  [default: tree-length=1,0.1 alpha=1,1 (gamma shape and rate), pinv=1,1 "
+    "(beta), branch-shares=1 frequencies=1 exchangeabilities=1 (Dirichlet)]",
+)
+@click.option("--error", default=DEFAULT_ERROR, show_default=True, help="The Monte Carlo error of a log evidence.")
+@click.option("--level", default=DEFAULT_LEVEL, show_default=True, help="Of the credible intervals.")
+@click.option("--skip", multiple=True, metavar="LIST", help=f"Leave out some of {', '.join(BAYES_PARTS)}.")
+@select_options
+@output_options
+def bayes(alignment: str, outputs: Outputs, **options: Any) -> None:
+    """Fit the candidates to ALIGNMENT, but for FreeRate, and give each one's evidence and posterior probability."""
+    _run("bayes", outputs, alignment, options)
 
 
 def _run(verb: str, outputs: Outputs, alignment: str, options: dict[str, Any], inputs: Iterable[str] = ()) -> None:

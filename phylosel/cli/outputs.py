@@ -79,7 +79,8 @@ class Outputs(NamedTuple):
 
         def render(option: str) -> bytes:
             if option in _TREES:
-                return f"{getattr(result, _TREES[option])}\n".encode()
+                source = option == "averaged-tree-out" and getattr(result, "bayes", None)
+                return f"{getattr(source or result, _TREES[option])}\n".encode()
             return getattr(writers, f"to_{option}")(result)
 
         piped, refusals = None, []

@@ -85,16 +85,18 @@ def export(
 
 
 def _expressible_fit(selection: Selection, writer: Program, fixed: bool) -> tuple[RankedFit, list[str]]:
-    """With a note, if it is not the winner."""
-    fit = next((fit for fit in selection.models if writer.can_express(fit.model, fixed=fixed)), None)
+    """With a note, if it is not the result's choice."""
+    fits = {fit.name: fit for fit in selection.models}
+    order = (fits[entry.name] for entry in (selection.bayes or selection).models)
+    fit = next((fit for fit in order if writer.can_express(fit.model, fixed=fixed)), None)
     if not fit:
         raise InputError(f"{writer.label} can express none of the fitted models: {writer.limits}.")
-    if fit is selection.winner:
+    if fit is selection.choice:
         return fit, []
     criterion, ranking = CRITERIA[selection.criterion], selection.rankings[selection.criterion]
     delta = dict(zip(ranking.models, ranking.deltas, strict=True)).get(fit.name)
-    cost = "is undefined" if delta is None else f"is worse by {delta:{criterion.style}}"
-    return fit, [
-        f"{writer.label} cannot express {selection.winner.name}. Exported {fit.name}, the best model that it can; "
-        f"its {criterion.label} {cost}."
-    ]
+    cost = f"{criterion.label} is " + ("undefined" if delta is None else f"worse by {delta:{criterion.style}}")
+    if selection.bayes:
+        cost = f"probability is {selection.bayes.model(fit.name).probability:.2g}"
+    refusal = f"{writer.label} cannot express {selection.choice.name}."
+    return fit, [f"{refusal} Exported {fit.name}, the best model that it can; its {cost}."]

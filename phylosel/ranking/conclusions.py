@@ -71,7 +71,9 @@ def rerank(selection: Selection, **options: Any) -> Selection:
         warnings=[warning for warning in selection.warnings if warning not in stale],
     )
     # The bounds hold under every criterion, and an assessment names the model and the criterion that it is about.
-    return replace(ranked, bounded=selection.bounded, screened=selection.screened, assessment=selection.assessment)
+    return replace(
+        ranked, **{name: getattr(selection, name) for name in ("bounded", "screened", "assessment", "bayes")}
+    )
 
 
 def _scored(fits: Sequence[Fit], sites: int, lengths: Floats, loss: str) -> list[RankedFit]:

@@ -26,9 +26,12 @@ def ranking(names: Sequence[str], scores: Floats, weights: Floats, confidence: f
 
 
 def bayes_factor(by_bic: Ranking) -> BayesFactor | None:
-    """exp(delta BIC / 2), on Jeffreys' scale as adapted by Wasserman (2000)."""
-    if len(by_bic.models) < 2:
-        return None
-    log10 = by_bic.deltas[1] / 2 / math.log(10)
-    evidence = "strong" if log10 > 1 else "moderate" if log10 > math.log10(3) else "weak"
-    return BayesFactor(by_bic.models[0], by_bic.models[1], log10, evidence)
+    """exp(delta BIC / 2)"""
+    models = by_bic.models
+    return factor_between(models[0], models[1], by_bic.deltas[1] / 2) if len(models) > 1 else None
+
+
+def factor_between(winner: str, rival: str, log_factor: float) -> BayesFactor:
+    """On Jeffreys' scale, as adapted by Wasserman (2000)."""
+    log10 = log_factor / math.log(10)
+    return BayesFactor(winner, rival, log10, "strong" if log10 > 1 else "moderate" if log10 > math.log10(3) else "weak")

@@ -1,15 +1,16 @@
-"""An assessment as tables of text, which the terminal and the HTML report both show."""
+"""An assessment as sections of a report."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from phylosel.reports import wording
+from phylosel.reports.sections import Section, Table, figure, span
 from phylosel.results.assessment import (
     TEST_LEVEL,
     AdequacyTest,
     Assessment,
     Comparison,
     CrossValidation,
+    Design,
     Intervals,
     Stability,
 )
@@ -18,19 +19,10 @@ from phylosel.results.selection import LABELS, score_format
 STATISTICS = {"goldman_cox": "Goldman-Cox", "composition": "Composition", "diversity": "Diversity per site"}
 _TREES = {"bionj": "BIONJ", "ml": "ML"}
 _TOP = 5
-_AVERAGES = "An average's SE includes both the error within each model and the spread between models."
-
-
-class Table(NamedTuple):
-    alignments: str  # < or > for each column
-    rows: list[list[str]]  # the headings first
-
-
-class Section(NamedTuple):
-    name: str
-    title: str
-    tables: list[Table]
-    meanings: list[str]
+_AVERAGES = (
+    "An average's SE includes both the error within each model and the spread between models. Its interval weighs "
+    "the models by AIC, which leaves more room for the richer ones."
+)
 
 
 def sections(assessment: Assessment, *, whole: bool) -> list[Section]:
@@ -40,24 +32,17 @@ def sections(assessment: Assessment, *, whole: bool) -> list[Section]:
         assessment.adequacy and _adequacy(assessment.adequacy, model),
         assessment.stability and _stability(assessment.stability, model, assessment.criterion, limit),
         assessment.cross_validation and _cross_validation(assessment.cross_validation, model, limit),
+        assessment.design and _design(assessment.design),
         assessment.intervals and _intervals(assessment.intervals, model),
         assessment.comparisons and _comparisons(assessment.comparisons),
     ]
     return [section for section in found if isinstance(section, Section)]
 
 
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:#.4g}" if abs(value) < 999 else f"{value:.0f}"
-
-
-def _range(lower: float | None, upper: float | None) -> str:
-    return "-" if lower is None else f"{_figure(lower)} to {_figure(upper)}"
-
-
 def _adequacy(tests: Sequence[AdequacyTest], model: str) -> Section:
     rows = [["Statistic", "Observed", "95% of simulations", "P", f"At {wording.percent(TEST_LEVEL)}"]]
     for test in tests:
-        figures = [_figure(test.observed), _range(test.lower, test.upper), f"{test.p_value:.3g}"]
+        figures = [figure(test.observed), span(test.lower, test.upper), f"{test.p_value:.3g}"]
         rows.append([STATISTICS[test.statistic], *figures, "rejected" if test.rejected else "not rejected"])
     title = f"Does {model} fit? {wording.count(tests[0].replicates, 'simulated alignment')}"
     return Section("adequacy", title, [Table("<>>><", rows)], list(dict.fromkeys(test.meaning for test in tests)))
@@ -82,22 +67,35 @@ def _cross_validation(validation: CrossValidation, model: str, limit: int | None
     for place, row in enumerate(validation.models, 1):
         if limit is None or place <= limit or row.model in (model, validation.simplest):
             figures = (row.lnl, row.standard_error, row.delta, row.delta_standard_error)
-            rows.append([str(place), row.model, *(f"{figure:.2f}" for figure in figures)])
+            rows.append([str(place), row.model, *(f"{value:.2f}" for value in figures)])
     simplest = f"The simplest model within one standard error of the best is {validation.simplest}."
     title = f"Cross-validation over {validation.folds} folds"
     return Section("validation", title, [Table("><>>>>", rows)], [f"{validation.meaning} {simplest}"])
+
+
+def _design(design: Design) -> Section:
+    rows = [["Rival", "If this is true", "Divergence per site", "Sites needed"]]
+    for one in design.rivals:
+        sites = f"{one.sites:,}" if one.sites else "too alike"
+        rows.append([one.rival, one.assumed, f"{one.divergence:.2g}" if one.divergence else "-", sites])
+    subsets = [["Charset", "Sites", "Tells the models apart", "Pins the parameters"]]
+    for own in design.charsets:
+        ratios = ("-" if ratio is None else f"{ratio:.2f}x" for ratio in (own.discrimination, own.precision))
+        subsets.append([own.charset, f"{own.sites:,}", *ratios])
+    tables = [table for table in (Table("<<>>", rows), Table("<>>>", subsets)) if table.rows[1:]]
+    return Section("design", "What data would settle it?", tables, [design.meaning])
 
 
 def _intervals(intervals: Intervals, model: str) -> Section:
     heading = f"{wording.percent(intervals.level)} interval"
     own = [["Parameter", "Estimate", "SE", heading, "Method"]]
     for one in intervals.parameters:
-        figures = [_figure(one.estimate), _figure(one.standard_error), _range(one.lower, one.upper)]
+        figures = [figure(one.estimate), figure(one.standard_error), span(one.lower, one.upper)]
         own.append([one.parameter, *figures, one.method])
     averaged = [["Model average", "Importance", "Estimate", "SE", "Between", heading]]
     for mean in intervals.averaged:
-        figures = [_figure(value) for value in (mean.estimate, mean.standard_error, mean.between)]
-        averaged.append([mean.parameter, f"{mean.importance:.3f}", *figures, _range(mean.lower, mean.upper)])
+        figures = [figure(value) for value in (mean.estimate, mean.standard_error, mean.between)]
+        averaged.append([mean.parameter, f"{mean.importance:.3f}", *figures, span(mean.lower, mean.upper)])
     tables = [Table("<>>><", own), Table("<>>>>>", averaged)]
     return Section(
         "intervals", f"Estimates of {model}, and model averages", tables, [f"{intervals.meaning} {_AVERAGES}"]

@@ -11,6 +11,8 @@ from phylosel.reports.handover import handover
 from phylosel.results.selection import LABELS, RatioPath, Selection, score_format
 
 if TYPE_CHECKING:
+    from phylosel.reports.sections import Section
+    from phylosel.results.bayes import Bayes
     from phylosel.results.partitioning import Partitioning
 
 _WIDTH = 80
@@ -21,13 +23,14 @@ Lines = list[str]
 
 def to_text(selection: Selection, details: Collection[str] = ()) -> str:
     """`details` names the DETAILS to add. Warnings are left to the caller, since they belong on standard error."""
-    sections = [_answer(selection), _winners(selection), _winner(selection.winner), _top(selection)]
+    whole = "tables" in details
+    sections = _posterior(selection, selection.bayes, whole) if selection.bayes else _summary(selection)
     for name, detail in DETAILS.items():
         if name in details:
             sections += detail(selection)
     heading = "Next (for other programs, save with --json and run `phylosel export`):"
     commands = [heading, *command(selection, "iqtree"), *command(selection, "raxml-ng")]
-    return joined([*sections, *_assessment(selection, whole="tables" in details), commands])
+    return joined([*sections, *_assessment(selection, whole), commands])
 
 
 def joined(sections: Iterable[Lines]) -> str:
@@ -43,6 +46,22 @@ def columns(rows: Sequence[Sequence[str]], alignments: str) -> Lines:
 
 def _wrapped(sentence: str | None) -> Lines:
     return textwrap.wrap(sentence or "", _WIDTH, initial_indent="  ", subsequent_indent="  ")
+
+
+def _summary(selection: Selection) -> list[Lines]:
+    return [_answer(selection), _winners(selection), _winner(selection.winner), _top(selection)]
+
+
+def _posterior(selection: Selection, found: "Bayes", whole: bool) -> list[Lines]:
+    from phylosel.reports import bayes
+
+    correction = wording.correction(selection.choice, selection.run.options)
+    answer = [
+        f"Best model by posterior: {found.winner.name}, {bayes.certainty(found)}{correction}",
+        bayes.against_bic(selection, found),
+        f"{selection.run.input}: {wording.scope(selection)}",
+    ]
+    return [answer, *_blocks(bayes.sections(selection, found, whole=whole))]
 
 
 def _answer(selection: Selection) -> Lines:
@@ -154,9 +173,13 @@ def _assessment(selection: Selection, whole: bool) -> list[Lines]:
         return []
     from phylosel.reports.assessment import sections
 
+    return _blocks(sections(selection.assessment, whole=whole))
+
+
+def _blocks(sections: Iterable["Section"]) -> list[Lines]:
     blocks = []
-    for section in sections(selection.assessment, whole=whole):
-        first, *others = [columns(table.rows, table.alignments) for table in section.tables]
+    for section in sections:
+        first, *others = [columns(table.rows, table.alignments) for table in section.tables] or [[]]
         blocks += [[section.title, *first], *others]
         blocks[-1] += [line for meaning in section.meanings for line in ("", *_wrapped(meaning))]
     return blocks

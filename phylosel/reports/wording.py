@@ -85,9 +85,9 @@ def estimate(value: float | None) -> str:
     return "-" if value is None else f"{value:.4f}" if value < 1000 else f"{value:.1f}"
 
 
-def bayes_factor(factor: BayesFactor) -> str:
+def bayes_factor(factor: BayesFactor, kind: str = "BIC Bayes") -> str:
     size = f"{10**factor.log10:,.1f}" if factor.log10 < 4 else f"10^{factor.log10:.1f}"
-    return f"BIC Bayes factor {size} for {factor.winner} over {factor.runner_up}: {factor.evidence} evidence."
+    return f"{kind} factor {size} for {factor.winner} over {factor.runner_up}: {factor.evidence} evidence."
 
 
 def averaged_tree(selection: Selection) -> str:

@@ -114,6 +114,37 @@ class Comparison(Struct, frozen=True):
     meaning: str
 
 
+class Separation(Struct, frozen=True):
+    """The sites in all with which the criterion would pick the `assumed` one of the winner and a rival, were it true.
+
+    `divergence` is Kullback and Leibler's per site, from that model to the other's best fit. Both are null if the two
+    are too alike to tell.
+    """
+
+    rival: str
+    assumed: str
+    divergence: float | None
+    sites: int | None
+
+
+class Informativeness(Struct, frozen=True):
+    """What a site tells, against the average site: of the winner against its first rival, and of its parameters."""
+
+    charset: str
+    sites: int
+    discrimination: float | None
+    precision: float | None
+
+
+class Design(Struct, frozen=True):
+    """What further data would settle the choice, with the probability `power`."""
+
+    power: float
+    rivals: tuple[Separation, ...]
+    charsets: tuple[Informativeness, ...]
+    meaning: str
+
+
 class Assessment(Struct, frozen=True):
     """How sure the choice of `model` by `criterion` is, and whether it fits. A part that was skipped is null."""
 
@@ -124,3 +155,4 @@ class Assessment(Struct, frozen=True):
     cross_validation: CrossValidation | None
     adequacy: tuple[AdequacyTest, ...] | None
     comparisons: tuple[Comparison, ...]
+    design: Design | None = None

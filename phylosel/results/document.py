@@ -15,6 +15,7 @@ from phylosel.models.family import FrequencyMode
 from phylosel.models.rates import Rates
 from phylosel.options import SCHEME_CRITERIA, Options, PartitionOptions
 from phylosel.results.assessment import Assessment
+from phylosel.results.bayes import Bayes
 from phylosel.results.partitioning import Step
 from phylosel.results.selection import AlignmentInfo, Average, BayesFactor, Bound, Ranking, RatioPath, Run
 
@@ -59,7 +60,7 @@ ModelEntry: Any = _scored(_Candidate, "ModelEntry", CRITERIA, "A candidate and i
 
 
 class Result(Struct, omit_defaults=True):
-    """The result of `phylosel select`, `fit` or `assess`."""
+    """The result of `phylosel select`, `fit`, `assess` or `bayes`."""
 
     schema_version: Literal[1]
     alignment: AlignmentInfo
@@ -81,6 +82,7 @@ class Result(Struct, omit_defaults=True):
         UNSET
     )
     assessment: Annotated[Assessment | None, Meta(description="Only from `phylosel assess`")] = None
+    bayes: Annotated[Bayes | None, Meta(description="Only from `phylosel bayes`")] = None
 
 
 class RivalEntry(Struct):

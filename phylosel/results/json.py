@@ -19,6 +19,7 @@ from phylosel.models.estimates import Fit
 from phylosel.models.model import Model
 from phylosel.models.names import FAMILIES
 from phylosel.models.rates import MAX_CATEGORIES
+from phylosel.results.bayes import METHODS, Bayes
 from phylosel.results.document import FitEntry, ModelEntry, PartitionResult, Result, RivalEntry, SubsetEntry
 from phylosel.results.partitioning import Partitioning, Rival, Subset
 from phylosel.results.selection import SCHEMA_VERSION, AlignmentInfo, Best, RankedFit, Run, Selection
@@ -116,6 +117,8 @@ def _selection(saved: Result) -> Selection:
     selection = _copy(saved, Selection, alignment=alignment, models=models, best=Best(saved.best), **unfitted)
     _check_trees(selection)
     _check_names(selection)
+    if selection.bayes:
+        _check_bayes(selection.bayes, selection)
     return selection
 
 
@@ -212,6 +215,23 @@ def _check_names(selection: Selection) -> None:
         _require(selection.best[criterion] == winner, f"`best` and the {criterion} ranking disagree")
     _require(selection.best[selection.criterion] == names[0], "the first model is not the winner")
     _require({*selection.best.values()} <= {*names, None}, "`best` names a model that is not in `models`")
+
+
+def _check_bayes(bayes: Bayes, selection: Selection) -> None:
+    names = sorted(entry.name for entry in bayes.models)
+    _require(names == sorted(fit.name for fit in selection.models), "`bayes` must list each of `models` once")
+    known = bayes.best.keys() <= METHODS.keys() and {*bayes.best.values()} <= {*names}
+    _require(known, "the `best` of `bayes` names an unknown method or model")
+    for entry in bayes.models:
+        pairs: list[tuple[object, object]] = [
+            (entry.se, entry.probability_se),
+            (entry.se, entry.convergence),
+            (entry.dic, entry.dic_se),
+        ]
+        pairs += [(entry.waic, entry.waic_se), (entry.mdl, entry.mdl_se)]
+        _require(all((a is None) == (b is None) for a, b in pairs), f"a figure of {entry.name} lacks its error")
+    _require(bayes.winner.convergence, "the first model of `bayes` was not sampled")
+    _check_tree(bayes.averaged_tree, selection.alignment.names)
 
 
 def _require(condition: object, problem: str) -> None:

@@ -17,6 +17,7 @@ from phylosel.version import __version__
 
 if TYPE_CHECKING:
     from phylosel.results.assessment import Assessment
+    from phylosel.results.bayes import Bayes
 
 SCHEMA_VERSION = 1
 LABELS = {name: criterion.label for name, criterion in CRITERIA.items()} | {"hlrt": "hLRT", "dlrt": "dLRT"}
@@ -144,7 +145,7 @@ class Average(Struct, frozen=True):
 
 
 class BayesFactor(Struct, frozen=True):
-    """BIC's approximation for its winner over its runner-up."""
+    """For a winner over a rival. A selection's own is BIC's approximation."""
 
     winner: str
     runner_up: str
@@ -179,10 +180,16 @@ class Selection(Struct, frozen=True, kw_only=True):
     bounded: tuple[Bound, ...] = ()
     screened: tuple[str, ...] = ()  # FreeRate models that were left out because their matrix is far behind
     assessment: "Assessment | None" = None  # from `assess` only
+    bayes: "Bayes | None" = None  # from `bayes` only
 
     @property
     def winner(self) -> RankedFit:
         return self.models[0]
+
+    @property
+    def choice(self) -> RankedFit:
+        """The model that reports lead with and that is exported: the winner, or after `bayes` the most probable."""
+        return self.model(self.bayes.winner.name) if self.bayes else self.winner
 
     @property
     def matrices(self) -> dict[str, Empirical]:
@@ -215,11 +222,14 @@ class Selection(Struct, frozen=True, kw_only=True):
             cells = {row.fit.name: (row.score, row.delta, row.weight, row.in_set) for row in self.table(criterion)}
             for name, row in rows.items():
                 row.update(zip(columns, cells.get(name, (None, None, None, False)), strict=True))
+        for entry in self.bayes.models if self.bayes else ():
+            rows[entry.name] |= entry.record()
         return [rows[fit.name] | estimates_of(fit) for fit in self.models]
 
     def __repr__(self) -> str:
         picks = ", ".join(f"{LABELS[method]} {name}" for method, name in self.best.items() if name)
-        return f"<Selection of {self._scope()}: {picks}>"
+        posterior = f"posterior {self.bayes.winner.name}, " if self.bayes else ""
+        return f"<Selection of {self._scope()}: {posterior}{picks}>"
 
     def _scope(self) -> str:
         models = "1 model" if len(self.models) == 1 else f"{len(self.models)} models"
@@ -237,6 +247,8 @@ class Selection(Struct, frozen=True, kw_only=True):
             for fit, score, delta, weight, *_ in self.table(self.criterion)[:_NOTEBOOK_ROWS]
         )
         caption = f"{label} selects <b>{escape(self.winner.name)}</b> from {self._scope()}"
+        if self.bayes:
+            caption += f". The most probable is <b>{escape(self.choice.name)}</b> ({self.bayes.winner.probability:.2f})"
         warnings = "".join(f"<p>Warning: {escape(warning)}</p>" for warning in self.warnings)
         return f"<p>{caption}</p><table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>{warnings}"
 

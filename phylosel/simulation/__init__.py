@@ -106,7 +106,7 @@ def _saved_fit(selection: Selection, name: str | None) -> Fit:
         name = parse_model(name).name
         if name not in fits:
             raise OptionError(f"The result has no fit of {name}. `phylosel report --tables` lists those that it has.")
-    return fits[name or selection.winner.name]
+    return fits[name or selection.choice.name]
 
 
 def _fitted_newick(selection: Selection, fit: Fit) -> str:

@@ -8,7 +8,7 @@ import jinja2
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.gtr import PAIRS
 from phylosel.options import PROGRAMS, SCHEME_PROGRAMS
-from phylosel.reports import partitioning, wording
+from phylosel.reports import bayes, partitioning, wording
 from phylosel.reports.assessment import sections
 from phylosel.reports.handover import handover
 from phylosel.reports.html import figures
@@ -27,7 +27,17 @@ def to_html(result: Selection | Partitioning) -> bytes:
         return render("partition.html", exports=exports, maps=maps, text=partitioning, **values)
     exports = [handover(result, program) for program in PROGRAMS]
     assessed = sections(result.assessment, whole=True) if result.assessment else []
-    return render("selection.html", exports=exports, winner=result.winner, assessed=assessed, **values)
+    weighed = bayes.sections(result, result.bayes, whole=True) if result.bayes else []
+    values |= {"tree": phylogram(result.bayes.averaged_tree)} if result.bayes else {}
+    return render(
+        "selection.html",
+        exports=exports,
+        winner=result.choice,
+        assessed=assessed,
+        weighed=weighed,
+        bayes=bayes,
+        **values,
+    )
 
 
 def render(template: str, **values: Any) -> bytes:

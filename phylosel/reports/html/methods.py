@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from phylosel.models.criteria import CRITERIA
+from phylosel.models.priors import Priors
 from phylosel.models.rates import Rates
 from phylosel.options import FEW_SUBSETS, Options
-from phylosel.reports import wording
+from phylosel.reports import bayes, wording
 from phylosel.results.partitioning import Partitioning
 from phylosel.results.selection import LABELS, Selection
 
@@ -26,8 +27,12 @@ _REFERENCES = {
     "partitioning schemes for phylogenomic datasets. BMC Evolutionary Biology 14:82.",
     "Lewis 2001": "Lewis PO (2001) A likelihood approach to estimating phylogeny from discrete morphological "
     "character data. Systematic Biology 50:913-925.",
+    "Meng and Wong 1996": "Meng XL, Wong WH (1996) Simulating ratios of normalizing constants via a simple identity: a "
+    "theoretical exploration. Statistica Sinica 6:831-860.",
     "Minin et al. 2003": "Minin V, Abdo Z, Joyce P, Sullivan J (2003) Performance-based selection of likelihood "
     "models for phylogeny estimation. Systematic Biology 52:674-683.",
+    "Ronquist et al. 2012": "Ronquist F, Teslenko M, van der Mark P, et al. (2012) MrBayes 3.2: efficient Bayesian "
+    "phylogenetic inference and model choice across a large model space. Systematic Biology 61:539-542.",
     "Schwarz 1978": "Schwarz G (1978) Estimating the dimension of a model. The Annals of Statistics 6:461-464.",
     "Sullivan and Joyce 2005": "Sullivan J, Joyce P (2005) Model selection in phylogenetics. "
     "Annual Review of Ecology, Evolution, and Systematics 36:445-466.",
@@ -58,7 +63,7 @@ def methods(result: Selection | Partitioning) -> Methods:
     if isinstance(result, Partitioning):
         paragraph = " ".join(_partitioning(result))
     else:
-        paragraph = " ".join([_fitting(result), *_candidates(result), *_choice(result)])
+        paragraph = " ".join([_fitting(result), *_candidates(result), *_choice(result), *_posterior(result)])
     return Methods(paragraph, [reference for key, reference in _REFERENCES.items() if key in paragraph])
 
 
@@ -139,6 +144,25 @@ def _choice(selection: Selection) -> list[str]:
         second = "The same model" if selection.best[other] == winner.name else selection.best[other]
         sentences.append(f"{second} was best under {CRITERIA[other].title}.")
     return sentences
+
+
+def _posterior(selection: Selection) -> Iterator[str]:
+    if not (found := selection.bayes):
+        return
+    errors = [entry.se for entry in found.models if entry.se is not None]
+    source = "the default priors of MrBayes (Ronquist et al. 2012)" if found.priors == Priors() else "these priors"
+    yield f"We also estimated each model's marginal likelihood on that topology, with {source}: {bayes.priors(found)}."
+    yield (
+        "Laplace's approximation screened the models, and Hamiltonian Monte Carlo with bridge sampling (Meng and Wong "
+        f"1996) settled {len(errors)} of them, to a standard error of at most {max(errors):.2f} in the logarithm."
+    )
+    yield (
+        f"With equal prior probabilities, the most probable model was {found.winner.name} "
+        f"({found.winner.probability:.2f}), and the {wording.percent(found.confidence)} credible set "
+        f"held {wording.count(len(found.credible_set), 'model')}."
+    )
+    if found.unconverged:
+        yield f"The chains did not converge for {wording.listing(found.unconverged)}."
 
 
 def _partitioning(result: Partitioning) -> Iterator[str]:

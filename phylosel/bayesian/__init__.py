@@ -1,0 +1,1 @@
+"""Bayesian model selection. Start reading at `pipeline`."""
