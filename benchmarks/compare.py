@@ -30,7 +30,7 @@ _API = "import json, sys, phylosel; phylosel.select(sys.argv[1], threads=1, **js
 @click.option("--work", "works", type=click.Choice(list(WORK)), multiple=True, default=["default"])
 @click.option("--batch", is_flag=True, help="Time `phylosel batch` against a loop of each peer.")
 @click.option("--peer", "chosen", multiple=True, help="Only this peer.")
-@click.option("--piqtree-python", help="A Python, 3.12 or later, that has piqtree.")
+@click.option("--piqtree-python", help="Another Python that has piqtree.")
 @click.option("--limit", default=1e6, help="Stop a peer after this many seconds; its ratio is then a lower bound.")
 def main(
     inputs: tuple[Path, ...], works: list[str], batch: bool, chosen: list[str], piqtree_python: str | None, limit: float
@@ -61,7 +61,7 @@ def _simulate(folder: Path) -> list[Path]:
 
 def _compare(files: list[Path], works: list[str], peers: list[Peer], scratch: Path, limit: float) -> None:
     ratios: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-    header("Alignment", "Work", "Program", "Models", "Seconds", "MB", "Ratio", "BIC winner", "lnL shortfall")
+    header("Alignment", "Work", "Program", "Models", "Seconds", "MB", "Ratio", "BIC winner", "On its tree")
     for file in files:
         theirs = {}  # a peer's run without FreeRate serves two kinds of work
         for work in works:
@@ -77,7 +77,7 @@ def _compare(files: list[Path], works: list[str], peers: list[Peer], scratch: Pa
                 if (peer.name, job.free_rates) not in theirs:
                     run = measure(peer.command(job), limit)
                     answer = peer.answer(job, run.output) if run.finished else Answer("")
-                    theirs[peer.name, job.free_rates] = run, answer, _shortfalls(file, answer)
+                    theirs[peer.name, job.free_rates] = run, answer, _shortfalls(file, answer, WORK[work])
                 run, answer, shortfalls = theirs[peer.name, job.free_rates]
                 over = "" if run.finished else "over "
                 cells = f"{over}{run.seconds:.2f}", f"{run.megabytes:.0f}", f"{over}{run.seconds / cli.seconds:.1f}x"
@@ -98,12 +98,15 @@ def _warm(file: Path, options: dict[str, object]) -> tuple[phylosel.Selection, f
     return selection, statistics.median(times)
 
 
-def _shortfalls(file: Path, answer: Answer) -> str:
-    """How far either program ends below the other at worst, on the peer's tree and among the peer's models."""
+def _shortfalls(file: Path, answer: Answer, options: dict[str, object]) -> str:
+    """On the peer's tree: how far either program ends below the other at worst, and our winner's BIC less theirs."""
     if not answer.lnl:
         return ""
-    gaps = [fit.lnl - answer.lnl[fit.name] for fit in phylosel.select(file, tree=answer.tree, models=answer.lnl).models]
-    return f"theirs {max(*gaps, 0):.2f}, ours {max(0, -min(gaps)):.2f}"
+    same = phylosel.select(file, tree=answer.tree, models=answer.lnl, threads=1).models
+    gaps = [fit.lnl - answer.lnl[fit.name] for fit in same]
+    theirs = min(fit.bic + 2 * gap for fit, gap in zip(same, gaps, strict=True))
+    ours = phylosel.select(file, **options | {"tree": answer.tree}, threads=1).winner.bic
+    return f"lnL short by {max(*gaps, 0):.2f} (theirs), {max(0, -min(gaps)):.2f} (ours); BIC {ours - theirs:+.2f}"
 
 
 def _compare_batch(files: list[Path], work: str, peers: list[Peer], scratch: Path) -> None:

@@ -25,7 +25,7 @@ from phylosel.parallel.threads import Offer, Pending, Threads
 class Job:
     """A task, or a stretch of the calling thread's own work."""
 
-    after: list["Job"]
+    after: list[Job]
     parts: deque[list[float]] = field(default_factory=deque)  # each its seconds, and the helpers that it has room for
 
 

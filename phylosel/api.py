@@ -1,13 +1,11 @@
 """The public verbs. Each checks its arguments and calls the stages; none prints or exits.
 
-A verb imports its own stages, so that a run loads no others. `simulate` is in `simulation`.
+The stages are imported lazily, so that a run loads no others. `simulate` is in `simulation`.
 """
-
-from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -25,14 +23,23 @@ from phylosel.options import (
     whole_number,
 )
 from phylosel.results.selection import Selection
-
-if TYPE_CHECKING:
-    from phylosel.batching.run import BatchProgress
-    from phylosel.batching.summary import Batch
-    from phylosel.exports import Export
-    from phylosel.results.check import Check
-    from phylosel.results.partitioning import Partitioning
-    from phylosel.selection.pipeline import Progress
+lazy from phylosel import exports, saved
+lazy from phylosel.assessment import Settings, run_assessment
+lazy from phylosel.batching.loci import parse_shard
+lazy from phylosel.batching.plan import make_plan
+lazy from phylosel.batching.run import BatchProgress, run_batch
+lazy from phylosel.batching.summary import Batch
+lazy from phylosel.bayesian.pipeline import run_bayes
+lazy from phylosel.bayesian.settings import Settings as BayesSettings
+lazy from phylosel.exports import Export
+lazy from phylosel.io.partitioned import read_partitioned
+lazy from phylosel.partitioning.pipeline import run_partition
+lazy from phylosel.ranking.conclusions import rerank
+lazy from phylosel.results.check import Check
+lazy from phylosel.results.json import read_result
+lazy from phylosel.results.partitioning import Partitioning
+lazy from phylosel.selection.inspection import inspect
+lazy from phylosel.selection.pipeline import Progress, run_selection
 
 
 def select(alignment: AlignmentSource, *, progress: Progress | None = None, **options: Any) -> Selection:
@@ -42,8 +49,6 @@ def select(alignment: AlignmentSource, *, progress: Progress | None = None, **op
     `phylosel select`, with underscores for dashes; `Options` lists them. `progress(stage, done, total)` is called from
     the calling thread.
     """
-    from phylosel.selection.pipeline import run_selection
-
     checked = Options(**options)
     return run_selection(read_alignment(alignment, **checked.reading), checked, progress)
 
@@ -71,15 +76,11 @@ def assess(
     Each item of `compare` names a null and an alternative model, as "HKY,GTR" does. `skip` names parts to leave out.
     `partitions` and `codons` give charsets as for `partition`, to learn which of them tell the most per site.
     """
-    from phylosel.assessment import Settings, run_assessment
-
     checked, settings = Options(**options), Settings(replicates, folds, level, skip, compare)
     if (partitions or codons) and isinstance(alignment, str) and alignment == "-":
         raise OptionError("With --partitions or --codons, assess reads the alignment twice. Give it as a file.")
     sequences, charsets = read_alignment(alignment, **checked.reading), {}
     if partitions or codons:
-        from phylosel.io.partitioned import read_partitioned
-
         given: dict[str, Any] = {"datatype": sequences.alphabet.name, "partitions": partitions, "codons": codons}
         whole, subsets = read_partitioned(alignment, PartitionOptions(**{**checked.reading, **given}))
         charsets = {subset.name: whole.codes[:, subset.columns()] for subset in subsets}
@@ -100,10 +101,7 @@ def bayes(
 
     `priors` is like `{"alpha": (2, 4)}` or `["alpha=2,4"]`. `error` is the Monte Carlo error wanted in a log evidence.
     """
-    from phylosel.bayesian.pipeline import run_bayes
-    from phylosel.bayesian.settings import Settings
-
-    checked, settings = Options(**options), Settings.of(priors, error, level, skip)
+    checked, settings = Options(**options), BayesSettings.of(priors, error, level, skip)
     return run_bayes(read_alignment(alignment, **checked.reading), checked, settings, progress)
 
 
@@ -113,17 +111,12 @@ def partition(alignment: AlignmentSource, *, progress: Progress | None = None, *
     `partitions` is the path of a RAxML-style or NEXUS file; without it, the alignment's own charsets are used.
     `PartitionOptions` lists the other options.
     """
-    from phylosel.io.partitioned import read_partitioned
-    from phylosel.partitioning.pipeline import run_partition
-
     checked = PartitionOptions(**options)
     return run_partition(*read_partitioned(alignment, checked), checked, progress)
 
 
 def check(alignment: AlignmentSource, **options: Any) -> Check:
     """Describe an alignment. The options are those of `select`: they decide how it is read and the memory needed."""
-    from phylosel.selection.inspection import inspect
-
     checked = Options(**options)
     return inspect(read_alignment(alignment, **checked.reading), checked)
 
@@ -144,10 +137,6 @@ def batch(
     `inputs` are files, folders and glob patterns, and `lists` are files that list them. `options` are those of
     `select`; `threads` counts the CPUs of all workers together. A locus that fails becomes a row, not an exception.
     """
-    from phylosel.batching.loci import parse_shard
-    from phylosel.batching.plan import make_plan
-    from phylosel.batching.run import run_batch
-
     checked, part = Options(**options), parse_shard(shard)
     if workers is not None:
         workers = whole_number("--workers", workers, 1)
@@ -163,9 +152,6 @@ def batch(
 
 def report(result: Selection | Partitioning | FilePath, **ranking: Any) -> Selection | Partitioning:
     """A result, reopened if it is a path, and ranked again under any ranking options of `select` that are given."""
-    from phylosel.ranking.conclusions import rerank
-    from phylosel.results.json import read_result
-
     found = read_result(result) if isinstance(result, str | os.PathLike) else result
     if not ranking:
         return found
@@ -189,8 +175,6 @@ def export(
 
     `alignment` is where the alignment is now, if it has moved. One that has changed since the fit is refused.
     """
-    from phylosel import exports, saved
-
     program, found = program_name(to), report(result, criterion=criterion) if criterion else report(result)
     if criterion and found.criterion != found.run.options.criterion:
         raise OptionError(f"--criterion {criterion} is undefined for every model of this result.")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 
 from phylosel.data.clades import is_phylo_tree, phylo_newick
 from phylosel.errors import OptionError
@@ -14,9 +14,7 @@ from phylosel.models.candidates import DEFAULT_RATES, DEFAULT_SCHEMES, Candidate
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.gtr import SET_SIZES
 from phylosel.models.names import split_list
-
-if TYPE_CHECKING:
-    from phylosel.data.alphabet import Alphabet
+lazy from phylosel.data.alphabet import Alphabet
 
 TREE_METHODS = ("ml", "parsimony", "bionj", "ml-each")
 FREQUENCIES = ("equal", "ml", "counted", "model")
@@ -37,7 +35,6 @@ BAYES_PARTS = ("dic", "waic", "mdl")
 DEFAULT_REPLICATES, DEFAULT_FOLDS, DEFAULT_LEVEL, DEFAULT_ERROR = 200, 5, 0.95, 0.1
 
 _LARGEST = 2**63 - 1
-_Value = TypeVar("_Value")
 _PROGRAM_SPELLINGS = {
     **dict.fromkeys(("iq-tree", "iqtree2", "iqtree3"), "iqtree"),
     **dict.fromkeys(("raxml8", "raxml-8", "raxmlhpc"), "raxml"),
@@ -72,7 +69,7 @@ def skipped_parts(value: str | Iterable[str], parts: Sequence[str]) -> frozenset
     return skipped
 
 
-def _checked(subject: str, check: Callable[[Any], _Value], value: Any) -> _Value:
+def _checked[Value](subject: str, check: Callable[[Any], Value], value: Any) -> Value:
     try:
         return check(value)
     except _Expected as expected:
@@ -232,7 +229,7 @@ class Options:
         """How many ML tree searches run at once."""
         return {"ml": 1, "ml-each": threads}.get(self.tree, 0)
 
-    def candidates(self, alphabet: "Alphabet") -> Candidates:
+    def candidates(self, alphabet: Alphabet) -> Candidates:
         """The models that these options ask for, before `program` narrows them."""
         names = ("schemes", "rates", "frequencies", "models", "matrices", "gamma_median")
         return candidates(alphabet, asc=bool(self.asc), **{name: getattr(self, name) for name in names})

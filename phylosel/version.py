@@ -1,6 +1,8 @@
 """Which phylosel this is."""
 
 from functools import cache
+lazy import hashlib
+lazy from pathlib import Path
 
 __version__ = "0.1.0"
 
@@ -14,9 +16,6 @@ def build_digest() -> str:
 
     The version number plays no part: many builds share one, and a new number alone changes no result.
     """
-    import hashlib
-    from pathlib import Path
-
     package = Path(__file__).parent
     files = (path for path in package.rglob("[!.]*") if path.is_file() and path != Path(__file__))
     deciding = (path for path in files if _IDLE_FOLDERS.isdisjoint(path.relative_to(package).parts))

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -22,8 +21,6 @@ from phylosel.results.assessment import Assessment
 from phylosel.results.selection import Selection
 from phylosel.selection.pipeline import Progress, run_selection
 from phylosel.simulation.evolution import Codes
-
-Part = TypeVar("Part")
 
 _MOST_CONSTANT_CELLS = 100_000_000
 
@@ -44,7 +41,7 @@ def run_assessment(
     replicates, folds = int(settings.replicates), min(int(settings.folds), study.alignment.sites)
     warnings = list(selection.warnings)
 
-    def part(name: str, work: Callable[[], Part]) -> Part | None:
+    def part[Part](name: str, work: Callable[[], Part]) -> Part | None:
         """A part that runs out of memory costs neither the selection nor the other parts."""
         try:
             return work() if settings.wants(name) else None

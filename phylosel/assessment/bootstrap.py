@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phylosel.assessment.study import Result, Study
+from phylosel.assessment.study import Study
 from phylosel.engine.fitter import Fitter
 from phylosel.models.estimates import Fit
 from phylosel.simulation.evolution import Codes, evolve, varies
@@ -22,7 +22,7 @@ def comparable_codes(study: Study) -> Codes:
     return codes[:, varies(codes, alphabet)] if study.selection.winner.model.rates.ascertainment else codes
 
 
-def replicate(
+def replicate[Result](
     study: Study, stage: str, fit: Fit, like: Codes, replicates: int, measure: Callable[[Fitter, Codes], Result]
 ) -> list[Result]:
     """`measure` of each simulated alignment."""

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from phylosel.data.arrays import Floats
 from phylosel.data.tree import Tree
@@ -60,8 +61,6 @@ class Iterative:
         self._times, self._colours = times, colours
 
     def solve(self, vectors: Floats, residual: float = _PRECISE) -> Floats:
-        from scipy.sparse.linalg import LinearOperator, cg
-
         shape = (len(self._colours),) * 2
         matrix = LinearOperator(shape, lambda vector: self._times(vector) + FLAT * vector, dtype=float)
         found = (cg(matrix, vector, rtol=residual, maxiter=_MOST_STEPS) for vector in vectors)

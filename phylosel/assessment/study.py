@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -26,8 +26,6 @@ from phylosel.selection.pipeline import Progress, usable_threads
 from phylosel.selection.sample import sample_of
 from phylosel.simulation.evolution import Codes
 
-Result = TypeVar("Result")
-
 REFIT_TOLERANCE = 5e-3  # of lnL, which varies by whole units between replicates
 
 
@@ -39,7 +37,7 @@ class Study(Struct, frozen=True, eq=False):
     progress: Progress
 
     @classmethod
-    def of(cls, alignment: Alignment, selection: Selection, progress: Progress | None = None) -> "Study":
+    def of(cls, alignment: Alignment, selection: Selection, progress: Progress | None = None) -> Study:
         alignment = sample_of(alignment, selection.run.options).alignment.expanded()
         models = Candidates(tuple(fit.model for fit in selection.models))
         tree = read_tree(selection.tree, alignment.names)
@@ -61,7 +59,7 @@ class Study(Struct, frozen=True, eq=False):
         patterns = compress(replace(self.alignment, codes=codes), self.tree.tips)
         return Coordinates(build_rows(patterns, self.tree))
 
-    def each(self, stage: str, task: Callable[[Fitter, Any], Result], items: Iterable[Any]) -> list[Result]:
+    def each[Result](self, stage: str, task: Callable[[Fitter, Any], Result], items: Iterable[Any]) -> list[Result]:
         """`task(fitter, item)` for each item, in order. The fitter is the thread's own, on the user's alignment."""
         categories = self.selection.winner.model.rates.categories
         with Threads(partial(Fitter, self.coordinates(self.alignment.codes), categories), self.threads) as threads:

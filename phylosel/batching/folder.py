@@ -16,6 +16,8 @@ from phylosel.io.output import check_writable, write_atomically
 from phylosel.io.store import Store
 from phylosel.io.text import FilePath, label_of, read_bytes
 from phylosel.options import Options
+lazy from phylosel.ranking.conclusions import rerank
+lazy from phylosel.results.json import read_selection
 
 FORMAT = 1
 _MANIFEST, _SUMMARY, _MERGE_TOKEN = "batch.json", "summary.tsv", ".merge"
@@ -157,9 +159,6 @@ def read_batch(path: FilePath, **ranking: Any) -> Batch:
 
 
 def _reranked(folder: Folder, row: Row, ranking: dict[str, Any]) -> Row:
-    from phylosel.ranking.conclusions import rerank
-    from phylosel.results.json import read_selection
-
     if row.status != "ok":
         return row
     try:

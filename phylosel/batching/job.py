@@ -23,6 +23,8 @@ from phylosel.models.empirical import is_matrix_file
 from phylosel.options import TREE_METHODS, Options, named_paths, with_paths
 from phylosel.results.selection import working_directory
 from phylosel.version import build_digest
+lazy from phylosel.results.json import to_json
+lazy from phylosel.selection.pipeline import run_selection
 
 
 class Settings(Struct, frozen=True, dict=True):
@@ -34,7 +36,7 @@ class Settings(Struct, frozen=True, dict=True):
     directory: str = field(default_factory=working_directory)  # the batch's, for the results. It is not in the key.
 
     @classmethod
-    def of(cls, options: Options) -> "Settings":
+    def of(cls, options: Options) -> Settings:
         def is_file(path: str) -> bool:
             return (path == "-" or os.path.exists(path)) if path == options.tree else is_matrix_file(path)
 
@@ -89,9 +91,6 @@ class Settings(Struct, frozen=True, dict=True):
 
 def select_locus(name: str, label: str, data: bytes, settings: Settings, threads: int) -> tuple[Row, bytes]:
     """What a worker runs: the locus's row and its JSON."""
-    from phylosel.results.json import to_json
-    from phylosel.selection.pipeline import run_selection  # only workers load the engine
-
     if settings.build != build_digest():
         raise InputError("The worker has another build of phylosel than the batch. Install the same, and run it again.")
     with settings.unpacked() as options:

@@ -8,6 +8,7 @@ from phylosel.batching.summary import Batch, Row
 from phylosel.reports import wording
 from phylosel.reports.terminal import columns
 from phylosel.results.selection import LABELS
+lazy from phylosel.reports.html import render
 
 _TOP = 15
 _BAR = 30
@@ -44,8 +45,6 @@ def to_text(batch: Batch) -> str:
 
 
 def to_html(batch: Batch) -> bytes:
-    from phylosel.reports.html import render
-
     ok = batch.ok
     rates = Counter(sorted(_rate_model(row) for row in ok))
     weights = Counter(next(title for title, limit in _WEIGHTS.items() if (row.weight or 0) < limit) for row in ok)

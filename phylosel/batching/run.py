@@ -20,6 +20,7 @@ from phylosel.parallel.cluster import DaskCluster
 from phylosel.parallel.processes import LocalPool
 from phylosel.parallel.tasks import Engine, Failure, Task, run_tasks
 from phylosel.reports import wording
+lazy from phylosel.engine import kernel_cache, records
 
 BatchProgress = Callable[[int, int, float], None]  # loci done, of how many, and their share of the estimated work
 
@@ -100,8 +101,6 @@ class _Run:
 
 def _compile_kernels(loci: list[Locus], tree: str) -> None:
     """Once, before there are workers: on a cold cache, each of them would compile the same kernels."""
-    from phylosel.engine import kernel_cache, records
-
     kernels = [kernel for kernel in records.Kernel.all.values() if kernel.usual]
     if tree == "bionj":
         kernels.append(records.JOIN_CLOSEST)

@@ -69,7 +69,7 @@ class Sampler:
                 for own, chains in zip(log_ratios, ladder.values(), strict=True):
                     own.append(np.array([chain.figures[:, DENSITY] for chain in chains]))
                 fresh = [chain.rows(slice(stride - 1, None, stride)) for chain in ladder[1.0]]
-                kept = list(map(Trace.followed_by, kept, fresh))
+                kept = list(map(Trace.followed_by, kept, fresh, strict=True))
                 while len(kept[0].figures) > _MOST_KEPT:
                     kept, stride = [chain.rows(slice(1, None, 2)) for chain in kept], 2 * stride
             log_ratio, se = bridge([np.hstack(own) for own in log_ratios])

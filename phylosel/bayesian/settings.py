@@ -16,7 +16,7 @@ class Settings(NamedTuple):
     skipped: frozenset[str]
 
     @classmethod
-    def of(cls, priors: Any, error: float, level: float, skip: str | Iterable[str]) -> "Settings":
+    def of(cls, priors: Any, error: float, level: float, skip: str | Iterable[str]) -> Settings:
         return cls(
             read_priors(priors),
             real_number("--error", error, 0.005, 10, "a number"),

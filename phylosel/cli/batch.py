@@ -8,12 +8,17 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+lazy from tqdm import tqdm
 
 from phylosel.cli.options import PATH, combine, select_options
 from phylosel.cli.outputs import Outputs
 from phylosel.cli.process import printable, warn
 from phylosel.errors import OptionError
 from phylosel.options import named_paths
+lazy from phylosel.api import batch
+lazy from phylosel.batching import overview
+lazy from phylosel.batching.folder import Folder, read_batch
+lazy from phylosel.batching.overview import to_text
 
 batch_options = combine(
     click.argument("inputs", nargs=-1, type=PATH, metavar="INPUT..."),
@@ -34,9 +39,6 @@ def command(**options: Any) -> None:
     DIR gets summary.tsv and loci/LOCUS.json. The same command again does only what is missing, failed or changed.
     --threads counts the CPUs of all workers together.
     """
-    from phylosel.api import batch
-    from phylosel.batching.overview import to_text
-
     with _stopped_by_scheduler(), _progress_bar() as progress:
         result = batch(progress=progress, **options)
     for warning in result.warnings:
@@ -49,9 +51,6 @@ def command(**options: Any) -> None:
 
 def report_folder(path: str, outputs: Outputs, ranking: dict[str, Any]) -> None:
     """`phylosel report` for a batch folder."""
-    from phylosel.batching import overview
-    from phylosel.batching.folder import Folder, read_batch
-
     if unfit := outputs.unfit(("tsv", "html")):
         raise OptionError(f"--{unfit} needs one result, such as {os.path.join(path, 'loci', 'LOCUS.json')}.")
     batch = read_batch(path, **ranking)
@@ -83,8 +82,6 @@ def _progress_bar() -> Iterator[Callable[[int, int, float], None] | None]:
     if not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
-    from tqdm import tqdm
-
     layout = "{desc} {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}]"
     with tqdm(desc="Reading the inputs", total=1, leave=False, bar_format=layout, miniters=0, smoothing=0.05) as bar:
 

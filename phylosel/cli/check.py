@@ -3,11 +3,15 @@
 from typing import Any
 
 import click
+lazy import msgspec
 
 from phylosel.cli.options import PATH, select_options
 from phylosel.cli.outputs import deliver, force_option
 from phylosel.cli.process import printable, warn
 from phylosel.options import named_paths
+lazy from phylosel.api import check
+lazy from phylosel.io.replacing import CHECK, OutputFile
+lazy from phylosel.reports.check import check_text
 
 
 @click.command("check")
@@ -21,12 +25,6 @@ def command(alignment: str, sequences: bool, json_path: str | None, force: bool,
 
     The options of `select` are accepted, so that a planned run can be checked as it is, with its --tree.
     """
-    import msgspec
-
-    from phylosel.api import check
-    from phylosel.io.replacing import CHECK, OutputFile
-    from phylosel.reports.check import check_text
-
     if file := None if json_path is None else OutputFile(json_path, CHECK, force):
         file.check([alignment, *named_paths(options)])
     result = check(alignment, **options)

@@ -9,6 +9,9 @@ from phylosel.cli.process import printable
 from phylosel.errors import OptionError
 from phylosel.models.criteria import CRITERIA
 from phylosel.options import PROGRAMS
+lazy from phylosel import api, saved
+lazy from phylosel.exports.partitioning import subset_sequences
+lazy from phylosel.results.partitioning import Partitioning
 
 
 @click.command("export")
@@ -34,10 +37,6 @@ def command(result: str, program: str, datatype: str | None, **options: Any) -> 
 
     If the program cannot express the winner, the best model that it can express is exported, with a note.
     """
-    from phylosel import api, saved
-    from phylosel.exports.partitioning import subset_sequences
-    from phylosel.results.partitioning import Partitioning
-
     if datatype:
         scheme = saved.located(api.report(result), result, options["alignment"])
         if not isinstance(scheme, Partitioning):

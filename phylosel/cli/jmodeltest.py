@@ -12,6 +12,9 @@ from phylosel.cli.progress import progress_bar
 from phylosel.errors import OptionError
 from phylosel.models.gtr import SET_SIZES
 from phylosel.models.names import MAX_CATEGORIES
+lazy from phylosel import api
+lazy from phylosel.io.replacing import JMODELTEST, OutputFile
+lazy from phylosel.reports.jmodeltest import SECTIONS, jmodeltest_text
 
 _EXHAUSTIVE = "Every candidate is fitted, so there is no heuristic to tune."
 _UNSUPPORTED = {
@@ -84,10 +87,6 @@ class _WholeFlags(click.Command):
 def command(alignment: str, output: str, force: bool, **flags: Any) -> None:
     """Run `select` with the flags and defaults of jModelTest 2, and print its ::Best Models:: block."""
     options = _select_options(flags)
-    from phylosel import api
-    from phylosel.io.replacing import JMODELTEST, OutputFile
-    from phylosel.reports.jmodeltest import SECTIONS, jmodeltest_text
-
     file = OutputFile(output, JMODELTEST, force)
     file.check(filter(None, [alignment, flags["tree_file"]]))
     if flags["tree_method"] == "BIONJ":

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Container, Iterable
 from functools import partial, wraps
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
@@ -12,9 +12,7 @@ import phylosel
 from phylosel.cli.options import PATH, Decorator, combine
 from phylosel.cli.process import printable, warn
 from phylosel.errors import InputError, OptionError
-
-if TYPE_CHECKING:
-    from phylosel.io.replacing import OutputFile
+lazy from phylosel.io.replacing import PAGE, RESULT, TABLE, TREE, OutputFile
 
 force_option = click.option("--force", is_flag=True, help="Let an output replace a file that phylosel did not write.")
 
@@ -47,9 +45,7 @@ class Outputs(NamedTuple):
     details: tuple[str, ...]
     force: bool
 
-    def file(self, option: str) -> "OutputFile":
-        from phylosel.io.replacing import PAGE, RESULT, TABLE, TREE, OutputFile
-
+    def file(self, option: str) -> OutputFile:
         kind = {"json": RESULT, "tsv": TABLE, "html": PAGE, "tree-out": TREE, "averaged-tree-out": TREE}[option]
         return OutputFile(self.paths[option], kind, self.force)
 
@@ -104,7 +100,7 @@ class Outputs(NamedTuple):
             raise InputError("\n".join(refusals))
 
 
-def deliver(file: "OutputFile", content: bytes | str, warnings: Iterable[str] = ()) -> None:
+def deliver(file: OutputFile, content: bytes | str, warnings: Iterable[str] = ()) -> None:
     """For a command whose output goes to one file or else to standard output."""
     for warning in warnings:
         warn(warning)

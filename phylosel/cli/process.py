@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+lazy import logging
 
 import click
 
@@ -88,8 +89,6 @@ def reported_errors() -> Iterator[None]:
 @contextmanager
 def shown_notices() -> Iterator[None]:
     """Show the library's INFO records, such as the first run's notice that it is compiling."""
-    import logging
-
     logger, handler = logging.getLogger("phylosel"), logging.StreamHandler()
     level = logger.level
     logger.setLevel(logging.INFO)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy from tqdm import tqdm
+
 _QUIET_SECONDS = 0.3  # a shorter job needs no bar, and is spared the import of tqdm
 
 
@@ -20,8 +22,6 @@ class _Bar:
         if time.monotonic() - self._started < _QUIET_SECONDS:
             return
         if stage != self._stage:
-            from tqdm import tqdm
-
             self.close()
             layout = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}]"
             self._bar = tqdm(desc=stage, initial=done, total=total, leave=False, bar_format=layout, miniters=1)

@@ -11,6 +11,10 @@ from phylosel.cli.outputs import SCHEME_OUTPUTS, Outputs, output_options
 from phylosel.cli.process import warn
 from phylosel.errors import InputError, OptionError
 from phylosel.options import named_paths
+lazy from phylosel.api import report
+lazy from phylosel.cli.batch import report_folder
+lazy from phylosel.results.selection import Selection
+lazy from phylosel.saved import input_paths, located
 
 
 @click.command("report")
@@ -25,13 +29,7 @@ def command(result: str, outputs: Outputs, **options: Any) -> None:
     source = click.get_current_context().get_parameter_source
     changes = {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}
     if os.path.isdir(result):
-        from phylosel.cli.batch import report_folder
-
         return report_folder(result, outputs, changes)
-    from phylosel.api import report
-    from phylosel.results.selection import Selection
-    from phylosel.saved import input_paths, located
-
     saved = report(result, **changes)
     outputs.check([result, *input_paths(saved, result, named_paths(vars(saved.run.options)))])
     if not isinstance(saved, Selection) and (unfit := outputs.unfit(SCHEME_OUTPUTS)):

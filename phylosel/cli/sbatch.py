@@ -11,6 +11,8 @@ from phylosel.cli.batch import command as batch_command
 from phylosel.cli.options import select_options
 from phylosel.errors import OptionError
 from phylosel.options import Options
+lazy from phylosel.batching.plan import make_plan
+lazy from phylosel.batching.sbatch import array_script
 
 
 @click.command("sbatch")
@@ -35,9 +37,6 @@ def command(
 
     --threads is the CPUs of each job, here 1 by default.
     """
-    from phylosel.batching.plan import make_plan
-    from phylosel.batching.sbatch import array_script
-
     if "-" in lists:
         raise OptionError("--list must name a file, because the jobs read it later.")
     checked = Options(threads=threads, **options)

@@ -10,6 +10,10 @@ from phylosel.cli.outputs import deliver, force_option
 from phylosel.cli.process import warn
 from phylosel.errors import OptionError
 from phylosel.options import named_paths
+lazy from phylosel.io.replacing import SIMULATION, TREE, OutputFile
+lazy from phylosel.results.json import read_selection
+lazy from phylosel.saved import input_paths
+lazy from phylosel.simulation import simulate
 
 
 @click.command("simulate")
@@ -26,11 +30,6 @@ from phylosel.options import named_paths
 @force_option
 def command(out: str, tree_out: str | None, force: bool, **options: Any) -> None:
     """Simulate an alignment under a model, or under the winner of a saved result."""
-    from phylosel.io.replacing import SIMULATION, TREE, OutputFile
-    from phylosel.results.json import read_selection
-    from phylosel.saved import input_paths
-    from phylosel.simulation import simulate
-
     inputs = [*filter(None, [options["result"], options["tree"], options["gaps"]]), *named_paths(options)]
     if tree_out is not None and os.path.realpath(tree_out) == os.path.realpath(out):
         raise OptionError(f"--out and --tree-out cannot both write to {'standard output' if out == '-' else out}")

@@ -31,10 +31,10 @@ class Alignment(Struct, frozen=True, eq=False):
         """The sites that are held and those that are only counted."""
         return self.sites + sum(self.constant_sites)
 
-    def with_constant_sites(self, counts: tuple[int, ...]) -> "Alignment":
+    def with_constant_sites(self, counts: tuple[int, ...]) -> Alignment:
         return replace(self, constant_sites=counts)
 
-    def expanded(self) -> "Alignment":
+    def expanded(self) -> Alignment:
         """With the constant sites written out, after the others."""
         if not self.constant_sites:
             return self
@@ -46,13 +46,13 @@ class Alignment(Struct, frozen=True, eq=False):
         """Per column, whether any sequence has more than a gap or missing data there."""
         return (self.codes != self.alphabet.missing).any(axis=0)
 
-    def keep(self, columns: NDArray[np.bool_]) -> "Alignment":
+    def keep(self, columns: NDArray[np.bool_]) -> Alignment:
         return self if columns.all() else replace(self, codes=self.codes.compress(columns, axis=1))
 
-    def without_empty_columns(self) -> "Alignment":
+    def without_empty_columns(self) -> Alignment:
         return self.keep(self.has_data())
 
-    def take(self, columns: NDArray[np.intp], alphabet: Alphabet) -> "Alignment":
+    def take(self, columns: NDArray[np.intp], alphabet: Alphabet) -> Alignment:
         """Those columns, with the same letters in an alphabet that has them all."""
         table = self.alphabet.symbols.encode().translate(alphabet.byte_codes)
         cells = self.codes.take(columns, axis=1).tobytes().translate(table.ljust(256))

@@ -1,13 +1,10 @@
 """The states of a data type, and the symbols that stand for sets of them."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
-
-if TYPE_CHECKING:  # `--help` imports the models, and does without numpy
-    import numpy as np
-    from numpy.typing import NDArray
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 INVALID = 255
 
@@ -40,10 +37,8 @@ class Alphabet(Struct, frozen=True, dict=True):
         return self.states + self.missing_symbols[0] + "".join(self.ambiguities)
 
     @cached_property
-    def allowed(self) -> "NDArray[np.bool_]":
+    def allowed(self) -> NDArray[np.bool_]:
         """[code, state]: whether the code permits the state."""
-        import numpy as np
-
         sets = [*self.states, self.states, *self.ambiguities.values()]
         return np.array([[state in members for state in self.states] for members in sets])
 

@@ -25,12 +25,12 @@ class Charset(Struct, frozen=True):
         """Counted from 0, in the order written."""
         return np.concatenate([np.arange(first - 1, last, stride) for first, last, stride in self.spans])
 
-    def within(self, kept: NDArray[np.bool_]) -> "Charset":
+    def within(self, kept: NDArray[np.bool_]) -> Charset:
         """Without the columns that are not `kept`; it may then have no spans."""
         columns = self.columns()
         return self if kept[columns].all() else replace(self, spans=spans_of(columns[kept[columns]]))
 
-    def codon_positions(self) -> list["Charset"]:
+    def codon_positions(self) -> list[Charset]:
         """The frame starts at the first column and runs on from one span to the next, as through exons."""
         positions: list[list[Span]] = [[], [], []]
         passed = 0

@@ -27,7 +27,7 @@ class Tree(Struct, frozen=True, eq=False):
         """The taxa from left to right."""
         return self.taxa[self.taxa >= 0]
 
-    def with_lengths(self, lengths: ArrayLike) -> "Tree":
+    def with_lengths(self, lengths: ArrayLike) -> Tree:
         return replace(self, lengths=np.array(lengths, float))
 
     def children(self) -> list[list[int]]:
@@ -60,7 +60,7 @@ class Tree(Struct, frozen=True, eq=False):
         label = np.where(self.taxa >= 0, self.taxa, first_inner + np.arange(len(self.taxa)))
         return list(zip(label[:-1].tolist(), label[self.parents[:-1]].tolist(), self.lengths.tolist(), strict=True))
 
-    def canonical(self, ranks: Sequence[int] | NDArray[np.intp]) -> "Tree":
+    def canonical(self, ranks: Sequence[int] | NDArray[np.intp]) -> Tree:
         """The same unrooted tree in the form that `tree_from_edges` gives."""
         return tree_from_edges(self.edges(), ranks)
 

@@ -28,14 +28,14 @@ class Curvature(NamedTuple):
     measured_at: Floats | float = 0.0  # the coordinates of the branches with few changes, when they were probed
     rescale: bool = False  # the branches' diagonal may be off by a common factor
 
-    def stretched(self, branches: int, factor: float) -> "Curvature":
+    def stretched(self, branches: int, factor: float) -> Curvature:
         """For a point whose branch coordinates are so many times as large."""
         scale = np.ones(len(self.diagonal))
         scale[:branches] = factor
         pairs = self.pairs * np.array([scale, 1 / scale])
         return Curvature(self.diagonal * scale**2, pairs, self.pair_weights, self.measured_at * scale)
 
-    def without_pairs(self) -> "Curvature":
+    def without_pairs(self) -> Curvature:
         return Curvature(self.diagonal, self.pairs[:0], self.pair_weights[:0], self.measured_at)
 
 

@@ -13,11 +13,16 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+lazy import logging
+lazy import subprocess
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import llvmlite
 import llvmlite.binding as llvm
 
 from phylosel.errors import PhyloselError
+lazy from phylosel.io.output import replace_file
+lazy from phylosel.parallel.resources import granted_cpus
 
 ENTRY = "phylosel_entry"
 _SOURCES = ("kernel_cache.py", "native.py", "records.py", "kernels/*.py")
@@ -67,11 +72,6 @@ def stored(variant: Variant) -> bytes | None:
 
 
 def compile_missing(variants: Iterable[Variant]) -> None:
-    import logging
-    from concurrent.futures import ThreadPoolExecutor
-
-    from phylosel.parallel.resources import granted_cpus
-
     if missing := [variant for variant in dict.fromkeys(variants) if not (variant in _compiled or stored(variant))]:
         logging.getLogger("phylosel").info(f"Compiling for this machine; later runs reuse the code in {cache_folder()}")
         alone = [[variant] for variant in missing if variant.kernel == _SLOWEST]
@@ -83,10 +83,6 @@ def compile_missing(variants: Iterable[Variant]) -> None:
 
 
 def _compile(variants: list[Variant]) -> dict[Variant, bytes]:
-    import subprocess
-
-    from phylosel.io.output import replace_file
-
     command = [sys.executable, "-P", "-m", "phylosel.engine.kernels.compiler"]
     command += [f"{kernel}:{states}" for kernel, states in variants]
     # The user's settings for numba would change the code. It need not optimise, since `compiler` does so once.

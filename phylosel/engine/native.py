@@ -48,7 +48,7 @@ def address_of(values: NDArray[Any]) -> int:
 class Kernel:
     """A function in `kernels/`, which returns an integer. Its arguments are records, and then integers."""
 
-    all: ClassVar[dict[str, "Kernel"]] = {}
+    all: ClassVar[dict[str, Kernel]] = {}
 
     def __init__(self, name: str, *parameters: Any, usual: bool = True) -> None:
         """The `usual` kernels are compiled together, when the first of them is needed."""

@@ -38,10 +38,10 @@ class Trace(NamedTuple):
     figures: Floats
     points: Floats
 
-    def followed_by(self, later: "Trace") -> "Trace":
+    def followed_by(self, later: Trace) -> Trace:
         return Trace(*map(np.concatenate, zip(self, later, strict=True)))
 
-    def rows(self, chosen: slice) -> "Trace":
+    def rows(self, chosen: slice) -> Trace:
         return Trace(*(column[chosen].copy() for column in self))
 
 

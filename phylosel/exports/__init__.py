@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -14,9 +13,8 @@ from phylosel.models.criteria import CRITERIA
 from phylosel.models.model import Model
 from phylosel.options import SCHEME_PROGRAMS, program_name
 from phylosel.results.selection import RankedFit, Selection
-
-if TYPE_CHECKING:
-    from phylosel.results.partitioning import Partitioning
+lazy from phylosel.exports.partitioning import PartitionedJob, expressible_fits
+lazy from phylosel.results.partitioning import Partitioning
 
 _WRITERS = {  # the module, which is imported on first use, and its class
     "iqtree": ("iqtree", "IqTree"),
@@ -47,7 +45,7 @@ def can_express(program: str, model: Model, branches: str = "separate") -> bool:
 
 
 def export(
-    result: "Selection | Partitioning",
+    result: Selection | Partitioning,
     program: str,
     *,
     fixed: bool = False,
@@ -74,8 +72,6 @@ def export(
         if model_only and job.options.constant_sites:
             use.append(f"The fit had --constant-sites. The export without --model-only gives them to {writer.label}.")
     else:
-        from phylosel.exports.partitioning import PartitionedJob, expressible_fits
-
         fits, notes = expressible_fits(result, writer, fixed)
         jobs = [Job(fit, fixed, source, alignment) for fit in fits]
         subsets = PartitionedJob(result, jobs, [writer.model(job) for job in jobs], source, alignment)

@@ -2,16 +2,13 @@
 
 import shlex
 import shutil
-from typing import TYPE_CHECKING
 
 from phylosel.data.charset import spans_text
 from phylosel.exports.program import CommandProgram, Job, Written, is_dna, number, numbers
 from phylosel.models.empirical import MATRICES, own_path
 from phylosel.models.gtr import NAMES, Gtr
 from phylosel.models.model import Model
-
-if TYPE_CHECKING:
-    from phylosel.exports.partitioning import PartitionedJob
+lazy from phylosel.exports.partitioning import PartitionedJob
 
 # With equal and with unequal frequencies, where they are not jModelTest's.
 _NAMES = NAMES | {
@@ -54,7 +51,7 @@ class IqTree(CommandProgram):
     def can_link(self, model: Model, branches: str) -> bool:
         return branches != "shared" or model.rates.kind != "R"
 
-    def partitioned(self, job: "PartitionedJob") -> Written:
+    def partitioned(self, job: PartitionedJob) -> Written:
         """It passes over unassigned columns, so all keep the numbers that they have in the file."""
         result, source, prefix = job.result, job.source, job.prefix(self)
         flags, files, conversions = [_LINKAGE[result.options.branches], "scheme.nex"], {}, []

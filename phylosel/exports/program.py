@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,7 @@ from phylosel.models.family import Family
 from phylosel.models.gtr import Gtr
 from phylosel.models.model import Model
 from phylosel.options import Options
-
-if TYPE_CHECKING:
-    from phylosel.exports.partitioning import PartitionedJob
+lazy from phylosel.exports.partitioning import PartitionedJob
 
 Written = tuple[str, list[str]]  # a text, and notes on its use
 
@@ -65,7 +63,7 @@ class Program(ABC):
         """Whether a subset may have this model, when the subsets' branch lengths are linked in this way."""
         return True
 
-    def partitioned(self, job: "PartitionedJob") -> Written:
+    def partitioned(self, job: PartitionedJob) -> Written:
         """The partition file or block, for the programs that take one."""
         raise NotImplementedError
 

@@ -2,15 +2,12 @@
 
 import os
 import shlex
-from typing import TYPE_CHECKING
 
 from phylosel.data.charset import spans_text
 from phylosel.exports.program import CommandProgram, Job, Written, is_dna, number, numbers, positive
 from phylosel.models.gtr import F81, GTR, HKY, NAMES
 from phylosel.models.model import Model
-
-if TYPE_CHECKING:
-    from phylosel.exports.partitioning import PartitionedJob
+lazy from phylosel.exports.partitioning import PartitionedJob
 
 # The matrices that both have, as RAxML-NG spells them.
 _MATRICES = {
@@ -71,7 +68,7 @@ class RaxmlNg(_RaxmlFamily):
     def command(self, job: Job, path: str, prefix: str) -> str:
         return shlex.join(["raxml-ng", "--msa", path, "--model", self.model(job), "--prefix", prefix])
 
-    def partitioned(self, job: "PartitionedJob") -> Written:
+    def partitioned(self, job: PartitionedJob) -> Written:
         """It refuses unassigned columns, so it gets an alignment without them, and the charsets in its numbers."""
         result, prefix, notes = job.result, job.prefix(self), job.source.notes
         must_copy = bool(result.unassigned) or result.alignment.datatype == "mixed"

@@ -13,6 +13,7 @@ from phylosel.io.raw import RawAlignment, Row, squeeze
 from phylosel.io.symbols import to_alignment
 from phylosel.io.text import FilePath, decode, read_text, reading
 from phylosel.options import Options
+lazy from phylosel.io.active import restricted_alignment, restricts
 
 _READERS = {  # the module that has parse_FORMAT, which is imported on first use
     "fasta": "fasta",
@@ -54,7 +55,7 @@ def read_raw_alignment(source: AlignmentSource, format: str) -> tuple[RawAlignme
     """The rows of text, not yet checked, and what messages call their source."""
     check_format(format)
     if isinstance(source, Alignment):
-        rows = list(map(Row, source.names, letters_of(source)))
+        rows = list(map(Row, source.names, letters_of(source), strict=True))
         return RawAlignment(rows, datatype=source.alphabet.name), source.source
     if isinstance(source, str) and "\n" in source and not os.path.exists(source):
         raise InputError("This is the text of an alignment. Give a path, or a mapping from name to sequence.")
@@ -73,11 +74,8 @@ def check_format(format: str) -> None:
 
 
 def _active_alignment(raw: RawAlignment, label: str, options: Options) -> Alignment:
-    if raw.commands:
-        from phylosel.io.active import restricted_alignment, restricts  # only NEXUS needs it
-
-        if restricts(raw.commands):
-            return restricted_alignment(raw, label, options.datatype, options.dots)
+    if raw.commands and restricts(raw.commands):
+        return restricted_alignment(raw, label, options.datatype, options.dots)
     with reading(label):
         return to_alignment(raw, label, options.datatype, options.dots)
 
@@ -96,7 +94,7 @@ def _named_sequences(source: Any) -> Iterable[tuple[Any, Any]]:
         if hasattr(source, "coordinates"):  # Bio.Align.Alignment keeps the gaps apart from its records
             return [(record.id, row) for record, row in zip(source.sequences, source, strict=True)]
         return [(record.id, record.seq) for record in source]
-    except (TypeError, AttributeError):
+    except TypeError, AttributeError:
         raise InputError(
             "expected a path, a mapping from name to sequence, or a Biopython alignment with named sequences, "
             f"not this {type(source).__name__}."
@@ -109,5 +107,5 @@ def _letters(name: Any, sequence: Any) -> str:
         return squeeze(sequence.decode("latin-1"))
     try:
         return squeeze(sequence if isinstance(sequence, str) else "".join(sequence))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"sequence {name!r} is not text. Give a string, bytes or a Biopython Seq.") from None

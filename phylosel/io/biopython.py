@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+lazy from Bio import AlignIO, SeqIO
+
 from phylosel.errors import InputError
 from phylosel.io.detect import MSF_HEADER
 from phylosel.io.limits import check_size
@@ -32,8 +34,6 @@ def biopython_stream(text: str, format: str, first_line: int = 1) -> Iterator[io
 
 def parse_msf(text: str) -> RawAlignment:
     """Biopython reads "." and "~" as gaps, and pads a sequence whose Len is less than the longest."""
-    from Bio import AlignIO
-
     headers = list(re.finditer(MSF_HEADER, text))
     if len(headers) > 1:
         raise several_alignments(text.count("\n", 0, headers[1].start()) + 1)
@@ -92,8 +92,6 @@ def _check_msf_lengths(body: list[str], declared: dict[str, tuple[int, int]]) ->
 
 def parse_pir(text: str) -> RawAlignment:
     """The letters decide the data type, whatever code the header has. The final "*" is no site."""
-    from Bio import SeqIO
-
     text = re.sub(r"(?m)^[CR];.*", "", text).replace(">N1;", ">XX;")  # Biopython knows no comments, nor this code
     if not text.lstrip().startswith(">"):
         raise InputError("PIR starts with a line such as '>P1;name'. Remove the text above it.")

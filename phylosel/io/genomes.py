@@ -2,6 +2,8 @@
 
 import re
 
+lazy from Bio import AlignIO
+
 from phylosel.errors import InputError
 from phylosel.io.biopython import biopython_stream
 from phylosel.io.fasta import parse_fasta
@@ -17,8 +19,6 @@ _XMFA_FILE = r"(?m)^#(?:Sequence|#SequenceIndex )(\d+)(?:File|\s+##SequenceFile)
 
 
 def parse_maf(text: str) -> RawAlignment:
-    from Bio import AlignIO
-
     text = re.sub(_DOTTED_LINE, _dots_as_gaps, text)
     with biopython_stream(text, "MAF") as stream:
         found = [[(r.id, str(r.seq), r.annotations["size"]) for r in block] for block in AlignIO.parse(stream, "maf")]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from msgspec.structs import replace
+lazy from anyascii import anyascii
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import PROTEIN
@@ -79,8 +80,6 @@ WRITERS: dict[str, Callable[[Alignment], str]] = {"fasta": plain_fasta, "phylip"
 
 def _plain_name(name: str) -> str:
     if not name.isascii():
-        from anyascii import anyascii
-
         name = anyascii(unicodedata.normalize("NFC", name))
     name = re.sub(r"[^\w.]", "_", name, flags=re.A)
     # NEXUS reads a number as a taxon's position.

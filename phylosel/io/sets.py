@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from phylosel.io.nexus import QUOTED, Command, split_tokens, unquote
 from phylosel.io.text import excerpt
 
 Mask = NDArray[np.bool_]
-T = TypeVar("T")
 
 _HEADING = re.compile(
     rf"\s*+(\*?+)\s*+({QUOTED}|[^\s=(]*+)\s*+(\((?:{QUOTED}|[^()])*+\)|vector|standard|)\s*+=(.*)", re.I | re.S
@@ -58,7 +57,7 @@ def assignment(command: Command) -> Assignment:
     return Assignment(unquote(name), bool(star), bool(vector), text)
 
 
-def checked(value: T | InputError) -> T:
+def checked[T](value: T | InputError) -> T:
     """A faulty set is kept as its error, which matters only if the set is used."""
     if isinstance(value, InputError):
         raise value

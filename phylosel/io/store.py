@@ -7,23 +7,21 @@ is written first and the file appears last, in one step, so wherever a writer is
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
 from phylosel.errors import InputError
 from phylosel.io.output import replace_file
 
-Note = TypeVar("Note")
 
-
-class _Record(msgspec.Struct, Generic[Note]):
+class _Record[Note](msgspec.Struct):
     key: str
     size: int | None  # None where there is only a note, such as why the task failed
     note: Note
 
 
-class Store(Generic[Note]):
+class Store[Note]:
     """NAME.json in the folders `results` and `records`. `decode` rebuilds parts of a note that msgspec cannot."""
 
     def __init__(

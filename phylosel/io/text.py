@@ -72,7 +72,7 @@ def _unpack(data: bytes) -> bytes:
             raise MemoryError  # a scheduler would kill the job rather than let an allocation fail
         with xopen(io.BytesIO(data), "rb", threads=0) as stream:
             return stream.read(size)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # each of xopen's back ends has error classes of its own
         raise InputError(

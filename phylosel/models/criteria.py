@@ -18,7 +18,7 @@ class Criterion(NamedTuple):
     needs: str = "more sites"  # for the warning where its score is undefined
 
     @property
-    def weighting(self) -> "Criterion":
+    def weighting(self) -> Criterion:
         return CRITERIA[self.weighted_by or self.name]
 
 

@@ -46,7 +46,7 @@ class Empirical(Family, Struct, frozen=True, dict=True, cache_hash=True):
     frequency_modes = ("model", "counted")
 
     @classmethod
-    def parse(cls, word: str) -> tuple["Empirical", FrequencyMode] | None:
+    def parse(cls, word: str) -> tuple[Empirical, FrequencyMode] | None:
         """A published matrix in any spelling, or else the one in that file."""
         if word.lower() in _SPELLINGS:
             return published_matrix(_SPELLINGS[word.lower()]), "model"

@@ -1,15 +1,15 @@
 """What a kind of substitution model must tell the rest of the program. `names.FAMILIES` lists the kinds."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from phylosel.data.alphabet import Alphabet
 from phylosel.models.parameters import Block, Values
-
-if TYPE_CHECKING:
-    from phylosel.models.estimates import Estimates
+lazy from phylosel.models.estimates import Estimates
 
 FrequencyMode = Literal["equal", "ml", "counted", "model"]
+
+type Reading = Callable[[Estimates], float]  # as an alias, it does not import NumPy
 
 _FREQUENCY_SUFFIXES = {"equal": "+FQ", "ml": "+FO", "counted": "+F", "model": ""}
 
@@ -29,7 +29,7 @@ class Derived(NamedTuple):
     """A quantity that is averaged across models, besides the parameters themselves."""
 
     name: str
-    value: Callable[["Estimates"], float]
+    value: Reading
     place: int | None = None  # in the family's block, if that one value is all that it depends on
 
 
@@ -58,7 +58,7 @@ class Family:
         raise NotImplementedError
 
     @classmethod
-    def candidates(cls, schemes: int, matrices: Sequence["Family"]) -> Sequence["Family"]:
+    def candidates(cls, schemes: int, matrices: Sequence[Family]) -> Sequence[Family]:
         """The members that are tried under `--schemes` and `--matrices`. None by default."""
         return ()
 
@@ -94,10 +94,10 @@ class Family:
         """A model's name, without its rate model."""
         return self.name if mode == self.frequency_modes[0] else self.name + _FREQUENCY_SUFFIXES[mode]
 
-    def nested_in(self, other: "Family") -> bool:
+    def nested_in(self, other: Family) -> bool:
         """Only ever true within one subclass."""
         return self == other
 
-    def richest(self) -> "Family":
+    def richest(self) -> Family:
         """The member that contains this one and its relatives. The search for their optima starts from it."""
         return self

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from phylosel.data.alphabet import DNA
 from phylosel.models.family import Derived, Design, Family, FrequencyMode
 from phylosel.models.parameters import Block, Log, Values
-
-if TYPE_CHECKING:
-    from phylosel.models.estimates import Estimates
+lazy from phylosel.models.estimates import Estimates
 
 PAIRS = ("AC", "AG", "AT", "CG", "CT", "GT")
 F81, HKY, GTR = "000000", "010010", "012345"
@@ -71,7 +68,7 @@ class Gtr(Family, Struct, frozen=True, dict=True, cache_hash=True):
     fast_sets = ((1,), (4,), (1, 4))  # the transitions
 
     @classmethod
-    def parse(cls, word: str) -> tuple["Gtr", FrequencyMode] | None:
+    def parse(cls, word: str) -> tuple[Gtr, FrequencyMode] | None:
         if word.upper() in _SPELLINGS:
             code, mode = _SPELLINGS[word.upper()]
             return cls(code), mode
@@ -139,7 +136,7 @@ class Gtr(Family, Struct, frozen=True, dict=True, cache_hash=True):
     def nested_in(self, other: Family) -> bool:
         return isinstance(other, Gtr) and _nested(self.name, other.name)
 
-    def richest(self) -> "Gtr":
+    def richest(self) -> Gtr:
         return Gtr(GTR)
 
 
@@ -154,7 +151,7 @@ def scheme_set(size: int) -> tuple[str, ...]:
     return tuple(sorted(codes, key=max))
 
 
-def transition_ratio(estimates: "Estimates") -> float:
+def transition_ratio(estimates: Estimates) -> float:
     """Expected transitions per transversion under K80 or HKY."""
     a, c, g, t = estimates.frequencies
     return estimates.exchangeabilities[1] * (a * g + c * t) / ((a + g) * (c + t))

@@ -3,19 +3,17 @@
 from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
 from itertools import compress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 from phylosel.data.alphabet import Alphabet
 from phylosel.models.family import Family, FrequencyMode
 from phylosel.models.parameters import Block, shares
 from phylosel.models.rates import Rates
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 _EQUAL_RATES = Rates()
 
@@ -39,7 +37,7 @@ class Model(Struct, frozen=True, dict=True, cache_hash=True):
     rates: Rates = _EQUAL_RATES
 
     @classmethod
-    def of(cls, family: Family, frequency_mode: FrequencyMode, rates: Rates = _EQUAL_RATES) -> "Model":
+    def of(cls, family: Family, frequency_mode: FrequencyMode, rates: Rates = _EQUAL_RATES) -> Model:
         return cls((Component(family, frequency_mode),), rates)
 
     @cached_property
@@ -92,13 +90,13 @@ class Model(Struct, frozen=True, dict=True, cache_hash=True):
         """Models of one kind have the same substitution parameters, so one can start from another's estimates."""
         return tuple(type(family) for family, _ in self.components)
 
-    def richest(self) -> "Model":
+    def richest(self) -> Model:
         return Model(tuple(Component(family.richest(), mode) for family, mode in self.components), self.rates)
 
-    def with_rates(self, rates: Rates) -> "Model":
+    def with_rates(self, rates: Rates) -> Model:
         return _model(self.components, rates)
 
-    def nested_in(self, other: "Model") -> bool:
+    def nested_in(self, other: Model) -> bool:
         """Whether every process that this model allows is one of `other`'s, at least in the limit."""
         return _components_nested(self.components, other.components) and self.rates.nested_in(other.rates)
 
@@ -112,10 +110,10 @@ def _components_nested(small: tuple[Component, ...], large: tuple[Component, ...
 
 
 @lru_cache(maxsize=64)
-def nesting(models: tuple[Model, ...]) -> "NDArray[np.bool_]":
+def nesting(models: tuple[Model, ...]) -> NDArray[np.bool_]:
     """[small, large]: whether the first is nested in the second. Components and rates nest independently."""
 
-    def among(parts: list[Any], nested: Callable[[Any, Any], bool]) -> "NDArray[np.bool_]":
+    def among(parts: list[Any], nested: Callable[[Any, Any], bool]) -> NDArray[np.bool_]:
         distinct: dict[Any, int] = {}
         index = [distinct.setdefault(part, len(distinct)) for part in parts]
         return _relation(tuple(distinct), nested)[index][:, index]
@@ -130,9 +128,7 @@ def outermost(models: tuple[Model, ...]) -> list[Model]:
 
 
 @lru_cache(maxsize=64)
-def _relation(parts: tuple[Any, ...], holds: Callable[[Any, Any], bool]) -> "NDArray[np.bool_]":
-    import numpy as np
-
+def _relation(parts: tuple[Any, ...], holds: Callable[[Any, Any], bool]) -> NDArray[np.bool_]:
     return np.array([[holds(first, second) for second in parts] for first in parts])
 
 

@@ -24,7 +24,7 @@ class Priors(Struct, frozen=True):
     alpha: tuple[float, float] = (1.0, 1.0)  # gamma
     pinv: tuple[float, float] = (1.0, 1.0)  # beta
 
-    def concentrated(self, name: str, factor: float) -> "Priors":
+    def concentrated(self, name: str, factor: float) -> Priors:
         """With one prior tighter or wider, about the same mean."""
         return replace(self, **{name: tuple(factor * value for value in getattr(self, name))})
 
@@ -47,7 +47,7 @@ def _numbers(name: str, value: Any, default: Values) -> Values:
     words = value.split(",") if isinstance(value, str) else [value] if isinstance(value, numbers.Real) else value
     try:
         found = tuple(map(float, words))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         found = ()
     if len(found) != len(default) or not all(_RANGE[0] <= number <= _RANGE[1] for number in found):
         example = f"{name.replace('_', '-')}={','.join(f'{number:g}' for number in default)}"

@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+lazy import numpy as np
+lazy from scipy.special import gammainc, gammaincinv
 
 from phylosel.models.parameters import Block, Invariant, Log, Shape, Values, shares
 
@@ -84,9 +86,6 @@ class Rates(Struct, frozen=True, dict=True, cache_hash=True):
         """Yang's discrete gamma rates. scipy gives them here, so that simulating needs no compiled kernels."""
         if not self.kind:
             return (1.0,)
-        import numpy as np
-        from scipy.special import gammainc, gammaincinv
-
         alpha, count = alpha or _TYPICAL_ALPHA, self.categories
         if self.median:
             rates = gammaincinv(alpha, (np.arange(count) + 0.5) / count)
@@ -94,7 +93,7 @@ class Rates(Struct, frozen=True, dict=True, cache_hash=True):
             rates = np.diff(gammainc(alpha + 1, gammaincinv(alpha, np.arange(count + 1) / count)))
         return tuple((rates / rates.mean()).tolist())
 
-    def nested_in(self, other: "Rates") -> bool:
+    def nested_in(self, other: Rates) -> bool:
         if self.ascertainment != other.ascertainment:
             return False
         if other.kind == "R":  # a category of rate 0 is an invariant class

@@ -68,7 +68,7 @@ class LocalPool:
         self._idle.append(worker)
         return outcome
 
-    def _take_worker(self) -> "_Worker":
+    def _take_worker(self) -> _Worker:
         with self._lock:
             if self._closed:
                 raise OSError("the pool is closed")
@@ -96,7 +96,7 @@ class _Worker:
             pickle.dump(call, self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             self.close()
             return Failure(_cause_of_death(self.process.returncode))
 

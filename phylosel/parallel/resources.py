@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from functools import cache
+lazy import resource
 
 from phylosel.errors import InputError
 
@@ -117,8 +118,6 @@ def _room() -> tuple[float, float]:
 def _address_room() -> float:
     if sys.platform != "linux":  # only Linux enforces `ulimit -v`
         return math.inf
-    import resource
-
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     return math.inf if limit == resource.RLIM_INFINITY else limit - _own_bytes("VmSize:")
 

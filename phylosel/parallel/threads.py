@@ -5,12 +5,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from phylosel.parallel.resources import granted_cpus
-
-Result = TypeVar("Result")
-State = TypeVar("State")
 
 _working = threading.local()  # `pool` is that of the task that this thread runs, if its idle threads may help
 
@@ -22,7 +19,7 @@ class Offer:
         self._new_helper, self.places = new_helper, places  # the pool counts the free places, under its lock
         self._helpers: dict[int, Callable[[], object]] = {}  # by thread
 
-    def during(self, work: Callable[..., Result], *args: Any) -> Result:
+    def during[Result](self, work: Callable[..., Result], *args: Any) -> Result:
         if not (pool := getattr(_working, "pool", None)):
             return work(*args)
         with pool.offering(self):
@@ -34,10 +31,10 @@ class Offer:
         self._helpers[thread]()
 
 
-class Pending(Generic[Result]):
+class Pending[Result]:
     """A submitted task. Its pool keeps `done`, `awaited` and `followers` under its lock."""
 
-    def __init__(self, pool: "Threads[Any]", number: int, task: Callable[..., Result], args: tuple[Any, ...]) -> None:
+    def __init__(self, pool: Threads[Any], number: int, task: Callable[..., Result], args: tuple[Any, ...]) -> None:
         self._pool, self.number, self._call = pool, number, (task, args)
         self._error: Exception | None = None
         self.done, self.awaited = False, 0
@@ -60,7 +57,7 @@ class Pending(Generic[Result]):
         return self._result
 
 
-class Threads(Generic[State]):
+class Threads[State]:
     """Of the tasks that are ready, the one submitted first goes first: submit those that many wait for early.
 
     The calling thread is one of the `threads`. If it only waited, it would still compete for the GIL and the cores.
@@ -93,7 +90,9 @@ class Threads(Generic[State]):
             helper.join()
         del self._local  # a state refers back to this object, and its arrays should not wait for the collector
 
-    def submit(self, task: Callable[..., Result], *args: Any, after: Sequence[Pending[Any]] = ()) -> Pending[Result]:
+    def submit[Result](
+        self, task: Callable[..., Result], *args: Any, after: Sequence[Pending[Any]] = ()
+    ) -> Pending[Result]:
         """Run `task(state, *args)` with the thread's own state, once the tasks in `after` are done."""
         pending = Pending(self, next(self._numbers), task, args)
         with self._lock:
@@ -104,7 +103,7 @@ class Threads(Generic[State]):
             self._release([pending])
         return pending
 
-    def map(self, function: Callable[..., Result], *columns: Iterable[Any]) -> Iterator[Result]:
+    def map[Result](self, function: Callable[..., Result], *columns: Iterable[Any]) -> Iterator[Result]:
         """Like the built-in, for a function that needs no state."""
         tasks = [self.submit(lambda _, row: function(*row), row) for row in zip(*columns, strict=True)]
         return (task.result() for task in tasks)

@@ -40,7 +40,7 @@ def _listen(calls: SimpleQueue[Any]) -> None:
         with open(0, "rb") as requests:
             while True:
                 calls.put(pickle.load(requests))
-    except (EOFError, pickle.UnpicklingError):
+    except EOFError, pickle.UnpicklingError:
         pass
     except Exception:
         logging.exception("A worker could not load its task.")

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,9 +13,6 @@ from phylosel.io.store import Store
 from phylosel.models.family import Family
 from phylosel.parallel.tasks import Engine, Failure, Task, run_tasks
 from phylosel.selection.pipeline import Progress
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 
 class Checkpoint(Struct, frozen=True):
@@ -38,7 +35,7 @@ class Runner(Struct, frozen=True):
     checkpoint: Checkpoint | None
     progress: Progress
 
-    def run(
+    def run[Key, Value](
         self, stage: str, keys: Sequence[Key], prepare: Callable[[Key], Callable[[], Value]], kind: type[Value]
     ) -> list[Value]:
         """The value of `prepare(key)()` for each key. The `kind` of value and the key identify it in a checkpoint."""

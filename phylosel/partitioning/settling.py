@@ -6,7 +6,6 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import count
-from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -32,7 +31,6 @@ _MOST_TURNS = 20  # lengths at their upper bound could otherwise trade places fo
 _SHAKES, _FEW_SUBSETS = 3, 12  # restarts from other lengths, for few taxa in up to so many subsets
 
 Fits = dict[Group, list[Fit]]  # each subset's model, and then its runners-up
-Value = TypeVar("Value")
 
 
 def settle(fitter: SubsetFitter, score: Scoring, scheme: Mapping[Group, Shortlist]) -> tuple[Tree, Fits]:
@@ -144,7 +142,7 @@ class _Settling:
     def _on(self, lengths: Floats) -> list[SubsetData]:
         return [replace(data, tree=self.tree.with_lengths(lengths)) for data in self._subsets]
 
-    def _run(self, stage: str, calls: Sequence[Callable[[], Value]], kind: type[Value]) -> list[Value]:
+    def _run[Value](self, stage: str, calls: Sequence[Callable[[], Value]], kind: type[Value]) -> list[Value]:
         """A checkpoint knows each call by the scheme and by its place in the sequence of calls."""
         occasion = hashlib.sha256(repr((self._groups, next(self._stages))).encode()).hexdigest()
         keys = [(occasion, number) for number in range(len(calls))]

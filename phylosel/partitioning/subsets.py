@@ -68,7 +68,7 @@ class SubsetData(Struct, frozen=True, eq=False, dict=True):
             return Coordinates(self.table())
         return FixedLengths(self.table(), self.tree.lengths, scaled=self.branches == "proportional")
 
-    def joined(self, other: "SubsetData") -> "SubsetData":
+    def joined(self, other: SubsetData) -> SubsetData:
         codes = np.hstack([self.alignment.codes, other.alignment.codes])
         return SubsetData(replace(self.alignment, codes=codes), self.tree, self.branches)
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from phylosel.data.arrays import Floats
-from phylosel.results.selection import BayesFactor, Ranking
+from phylosel.results.bayes import BayesFactor
+from phylosel.results.selection import Ranking
 
 
 def weights_of(scores: Floats) -> Floats:

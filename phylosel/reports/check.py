@@ -15,7 +15,7 @@ def check_text(check: Check, every_sequence: bool = False) -> str:
     kind = DATATYPES[check.datatype]
     outliers = sorted((entry for entry in check.sequences if entry.is_outlier), key=lambda entry: entry.p_value or 0)
     gappiest = max(check.sequences, key=lambda entry: entry.missing)
-    composition = textwrap.wrap("  ".join(map("{}={:.3f}".format, check.states, check.frequencies)), 62)
+    composition = textwrap.wrap("  ".join(map("{}={:.3f}".format, check.states, check.frequencies, strict=True)), 62)
     duplicates = [listing(group, " = ", 4) for group in check.duplicates[:_LISTED]] or ["none"]
     if len(check.duplicates) > _LISTED:
         duplicates.append(f"and {count(len(check.duplicates) - _LISTED, 'more set')}")

@@ -2,18 +2,17 @@
 
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.estimates import Fit
 from phylosel.reports import wording
 from phylosel.reports.handover import handover
 from phylosel.results.selection import LABELS, RatioPath, Selection, score_format
-
-if TYPE_CHECKING:
-    from phylosel.reports.sections import Section
-    from phylosel.results.bayes import Bayes
-    from phylosel.results.partitioning import Partitioning
+lazy from phylosel.reports import bayes
+lazy from phylosel.reports.assessment import sections
+lazy from phylosel.reports.sections import Section
+lazy from phylosel.results.bayes import Bayes
+lazy from phylosel.results.partitioning import Partitioning
 
 _WIDTH = 80
 _TOP = 5
@@ -41,7 +40,7 @@ def columns(rows: Sequence[Sequence[str]], alignments: str) -> Lines:
     """An indented table; `alignments` holds < or > for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     formats = [f"{side}{width}" for side, width in zip(alignments, widths, strict=True)]
-    return [("  " + "  ".join(map(format, row, formats))).rstrip() for row in rows]
+    return [("  " + "  ".join(map(format, row, formats, strict=True))).rstrip() for row in rows]
 
 
 def _wrapped(sentence: str | None) -> Lines:
@@ -52,9 +51,7 @@ def _summary(selection: Selection) -> list[Lines]:
     return [_answer(selection), _winners(selection), _winner(selection.winner), _top(selection)]
 
 
-def _posterior(selection: Selection, found: "Bayes", whole: bool) -> list[Lines]:
-    from phylosel.reports import bayes
-
+def _posterior(selection: Selection, found: Bayes, whole: bool) -> list[Lines]:
     correction = wording.correction(selection.choice, selection.run.options)
     answer = [
         f"Best model by posterior: {found.winner.name}, {bayes.certainty(found)}{correction}",
@@ -171,12 +168,10 @@ def _averages(selection: Selection) -> list[Lines]:
 def _assessment(selection: Selection, whole: bool) -> list[Lines]:
     if not selection.assessment:
         return []
-    from phylosel.reports.assessment import sections
-
     return _blocks(sections(selection.assessment, whole=whole))
 
 
-def _blocks(sections: Iterable["Section"]) -> list[Lines]:
+def _blocks(sections: Iterable[Section]) -> list[Lines]:
     blocks = []
     for section in sections:
         first, *others = [columns(table.rows, table.alignments) for table in section.tables] or [[]]
@@ -185,7 +180,7 @@ def _blocks(sections: Iterable["Section"]) -> list[Lines]:
     return blocks
 
 
-def command(result: "Selection | Partitioning", program: str) -> Lines:
+def command(result: Selection | Partitioning, program: str) -> Lines:
     _, text, notes = handover(result, program)
     if isinstance(result, Selection):  # a scheme's notes hold a command, which must stay on one line
         notes = tuple(line for note in notes for line in textwrap.wrap(note, _WIDTH - 4))

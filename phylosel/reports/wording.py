@@ -1,15 +1,13 @@
 """Sentences and numbers that the terminal and the HTML report share."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.estimates import Fit
 from phylosel.options import TREE_METHODS, Options
-from phylosel.results.selection import BayesFactor, Selection
-
-if TYPE_CHECKING:
-    from phylosel.results.partitioning import Partitioning
+from phylosel.results.bayes import BayesFactor
+from phylosel.results.selection import Selection
+lazy from phylosel.results.partitioning import Partitioning
 
 DATATYPES = {"dna": "DNA", "protein": "protein", "mixed": "DNA and protein"}
 _TREES = dict(zip(TREE_METHODS, ("an ML tree", "a parsimony tree", "a BIONJ tree", "an ML tree each"), strict=True))
@@ -27,7 +25,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def data(result: "Selection | Partitioning") -> str:
+def data(result: Selection | Partitioning) -> str:
     alignment = result.alignment
     kind = DATATYPES[alignment.datatype]
     size = f"{alignment.taxa:,} taxa x {count(alignment.sites, kind + ' site')}"

@@ -3,12 +3,20 @@
 from msgspec import Struct
 
 from phylosel.models.priors import Priors
-from phylosel.results.selection import BayesFactor
 
 CHAINS = 4
 MOST_R_HAT, LEAST_EFFECTIVE_SIZE = 1.05, 100  # of chains that count as converged
 TIGHTER, WIDER = 4.0, 0.5  # the factors on a prior's parameters that test it
 METHODS = {"posterior": "Posterior", "dt": "DT", "dic": "DIC", "waic": "WAIC", "mdl": "MDL"}
+
+
+class BayesFactor(Struct, frozen=True):
+    """For a winner over a rival. A selection's own is BIC's approximation."""
+
+    winner: str
+    runner_up: str
+    log10: float  # the factor itself can exceed the largest float
+    evidence: str  # weak, moderate or strong
 
 
 class Convergence(Struct, frozen=True):

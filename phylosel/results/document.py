@@ -15,9 +15,9 @@ from phylosel.models.family import FrequencyMode
 from phylosel.models.rates import Rates
 from phylosel.options import SCHEME_CRITERIA, Options, PartitionOptions
 from phylosel.results.assessment import Assessment
-from phylosel.results.bayes import Bayes
+from phylosel.results.bayes import Bayes, BayesFactor
 from phylosel.results.partitioning import Step
-from phylosel.results.selection import AlignmentInfo, Average, BayesFactor, Bound, Ranking, RatioPath, Run
+from phylosel.results.selection import AlignmentInfo, Average, Bound, Ranking, RatioPath, Run
 
 Count = Annotated[int, Meta(ge=1, le=2**53)]
 Share = Annotated[float, Meta(ge=0, le=1 + 1e-9)]

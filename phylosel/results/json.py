@@ -23,6 +23,7 @@ from phylosel.results.bayes import METHODS, Bayes
 from phylosel.results.document import FitEntry, ModelEntry, PartitionResult, Result, RivalEntry, SubsetEntry
 from phylosel.results.partitioning import Partitioning, Rival, Subset
 from phylosel.results.selection import SCHEMA_VERSION, AlignmentInfo, Best, RankedFit, Run, Selection
+lazy from phylosel.io.charsets import check_charsets
 
 _encoder = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # NumPy's scalars
 
@@ -132,8 +133,6 @@ def _ranked_fit(entry: Any, saved: Result, sample_size: int) -> RankedFit:
 
 
 def _partitioning(saved: Any) -> Partitioning:
-    from phylosel.io.charsets import check_charsets
-
     alignment, charsets = (
         _alignment(saved.alignment, saved.sites),
         {charset.name: charset for charset in saved.charsets},

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
+lazy from html import escape
 
 from msgspec import Struct
 
@@ -13,17 +14,14 @@ from phylosel.models.criteria import CRITERIA
 from phylosel.models.empirical import Empirical
 from phylosel.models.estimates import Fit
 from phylosel.options import Options
+from phylosel.results.assessment import Assessment
+from phylosel.results.bayes import Bayes, BayesFactor
 from phylosel.version import __version__
-
-if TYPE_CHECKING:
-    from phylosel.results.assessment import Assessment
-    from phylosel.results.bayes import Bayes
 
 SCHEMA_VERSION = 1
 LABELS = {name: criterion.label for name, criterion in CRITERIA.items()} | {"hlrt": "hLRT", "dlrt": "dLRT"}
 _NOTEBOOK_ROWS = 10
 _IDENTITY = ("name", "scheme", "frequency_mode", "lnl", "k")
-_Options = TypeVar("_Options", bound=Options)
 
 
 class RankedFit(Fit, frozen=True, kw_only=True):
@@ -60,18 +58,18 @@ def working_directory() -> str:
         return ""
 
 
-class Run(Struct, Generic[_Options], frozen=True):
+class Run[Given: Options](Struct, frozen=True):
     """The only part of a result that may differ between two runs on the same data."""
 
     version: str
     input: str  # the path as the user gave it
     input_hash: str
-    options: _Options
+    options: Given
     timings: dict[str, float]  # seconds per stage
     directory: str = ""  # where its relative paths start; empty if unknown
 
     @classmethod
-    def of(cls, alignment: Alignment, options: _Options) -> "Run[_Options]":
+    def of(cls, alignment: Alignment, options: Given) -> Run[Given]:
         return cls(__version__, alignment.source, alignment.content_hash(), options, {}, working_directory())
 
 
@@ -144,15 +142,6 @@ class Average(Struct, frozen=True):
     sd: float | None  # between models; it leaves out the sampling error within each
 
 
-class BayesFactor(Struct, frozen=True):
-    """For a winner over a rival. A selection's own is BIC's approximation."""
-
-    winner: str
-    runner_up: str
-    log10: float  # the factor itself can exceed the largest float
-    evidence: str  # weak, moderate or strong
-
-
 class Bound(Struct, frozen=True):
     """A FreeRate model that was shown to lose without a fit."""
 
@@ -179,8 +168,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     run: Run[Options]
     bounded: tuple[Bound, ...] = ()
     screened: tuple[str, ...] = ()  # FreeRate models that were left out because their matrix is far behind
-    assessment: "Assessment | None" = None  # from `assess` only
-    bayes: "Bayes | None" = None  # from `bayes` only
+    assessment: Assessment | None = None  # from `assess` only
+    bayes: Bayes | None = None  # from `bayes` only
 
     @property
     def winner(self) -> RankedFit:
@@ -237,8 +226,6 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     def _repr_html_(self) -> str:
         """The top of the table, for Jupyter."""
-        from html import escape
-
         label, style = LABELS[self.criterion], score_format(self.criterion)
         head = "".join(f"<th>{title}</th>" for title in ("Model", "lnL", "K", label, "Delta", "Weight"))
         rows = "".join(

@@ -21,6 +21,9 @@ from phylosel.ranking.conclusions import rank
 from phylosel.results.selection import AlignmentInfo, Bound, Run, Selection
 from phylosel.selection.fitting import fit_candidates
 from phylosel.selection.sample import sample_of
+lazy from phylosel.engine.bionj import bionj_tree
+lazy from phylosel.selection.ml_tree import ml_tree
+lazy from phylosel.selection.own_trees import own_trees
 
 Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and of how much
 _WORTH_THREADS = 40_000  # cells times states squared; with less, threads mostly wait for the GIL
@@ -48,8 +51,6 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
             progress=partial(report, "Fitting models"),
         )
     if options.tree == "ml-each":
-        from phylosel.selection.own_trees import own_trees
-
         with timed("own_trees", run.timings):
             score = partial(information_score, options.criterion, alignment.length)
             searching = partial(report, "Searching each model's tree")
@@ -79,14 +80,10 @@ def usable_threads(alignment: Alignment, models: Candidates, options: Options) -
 
 def starting_tree(alignment: Alignment, options: Options, ascertainment: bool, threads: int) -> Tree:
     if options.tree == "bionj":
-        from phylosel.engine.bionj import bionj_tree
-
         return bionj_tree(alignment)
     if options.tree == "parsimony":
         return parsimony_tree(alignment, options.seed)
     if options.tree in ("ml", "ml-each"):
-        from phylosel.selection.ml_tree import ml_tree
-
         return ml_tree(alignment, parsimony_tree(alignment, options.seed), ascertainment, threads)
     return read_tree(options.tree, alignment.names).canonical(alignment.content_ranks())
 

@@ -10,6 +10,7 @@ from phylosel.data.ascertainment import could_be_constant, lacks_constant_sites,
 from phylosel.errors import InputError, OptionError
 from phylosel.models.candidates import Candidates
 from phylosel.options import Options, PartitionOptions
+lazy from phylosel.exports import can_express
 
 CORRECTED = (
     "The alignment holds variable sites only, as SNP data do, so every model has Lewis's correction (+ASC). "
@@ -54,8 +55,6 @@ def candidates_for(alignment: Alignment, options: Options) -> Candidates:
     found = options.candidates(alignment.alphabet)
     if not options.program:
         return found
-    from phylosel.exports import can_express
-
     branches = options.branches if isinstance(options, PartitionOptions) else "separate"
     models = tuple(model for model in found.models if can_express(options.program, model, branches))
     if not models:

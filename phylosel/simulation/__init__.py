@@ -1,10 +1,11 @@
 """Simulated alignments, under any model that can be fitted."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+lazy from Bio.Phylo import BaseTree
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.clades import is_phylo_tree, phylo_newick
@@ -23,9 +24,6 @@ from phylosel.results.json import read_selection
 from phylosel.results.selection import Selection
 from phylosel.simulation.evolution import evolve
 from phylosel.simulation.trees import random_tree
-
-if TYPE_CHECKING:
-    from Bio.Phylo import BaseTree
 
 _TAXA, _SITES, _DEPTH, _MAX_DEPTH = 12, 1000, 0.2, 100
 
@@ -54,7 +52,7 @@ def simulate(
     model: str | None = None,
     *,
     result: Selection | FilePath | None = None,
-    tree: "FilePath | BaseTree.Tree | BaseTree.Clade | None" = None,
+    tree: FilePath | BaseTree.Tree | BaseTree.Clade | None = None,
     taxa: int | None = None,
     depth: float | None = None,
     sites: int | None = None,

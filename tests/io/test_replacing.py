@@ -37,7 +37,7 @@ def status(line):
 def needs_marks():
     try:
         os.setxattr("in", "user.probe", b"")
-    except (OSError, AttributeError):
+    except OSError, AttributeError:
         pytest.skip("this file system has no extended attributes")
 
 

@@ -1,11 +1,9 @@
 """The code that numba compiles. No run imports it: `engine.native` calls its object files."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so they go without numba's runtime, and Python never calls them through numba.
 OPTIONS: dict[str, Any] = {
@@ -17,5 +15,5 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, numba.njit(**OPTIONS)(function))

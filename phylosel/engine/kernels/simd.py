@@ -205,7 +205,7 @@ def _lane_by_lane(combine: Callable[..., Any]) -> Callable[..., Any]:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         a, b = (_registers(builder, arg, signature.return_type.width) for arg in args)
-        return cgutils.pack_array(builder, list(map(partial(combine, builder), a, b)))
+        return cgutils.pack_array(builder, list(map(partial(combine, builder), a, b, strict=True)))
 
     return emit
 
