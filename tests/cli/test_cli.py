@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 from worked import made_fit, ranked, under_truth
 
-from phylosel import api
+import phylosel
 from phylosel.cli import COMMANDS, main
 from phylosel.errors import InputError, OptionError
 from phylosel.options import Options
@@ -36,7 +36,7 @@ def calls(monkeypatch):
         calls.append(options)
         return under_truth("HKY+G4", schemes=3)
 
-    monkeypatch.setattr(api, "select", select)
+    monkeypatch.setattr(phylosel, "select", select)
     return calls
 
 
@@ -124,7 +124,7 @@ def test_failures_become_a_message_and_a_status(monkeypatch, error, status, mess
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(api, "select", fail)
+    monkeypatch.setattr(phylosel, "select", fail)
     result = run("select gene.fasta")
     assert (result.exit_code, result.stdout) == (status, "")
     assert result.stderr.startswith(message) and result.stderr.count("\n") == bool(message)
@@ -151,7 +151,7 @@ def test_notices_are_shown_once_on_standard_error(monkeypatch):
         logging.getLogger("phylosel").debug("Detail.")
         return ranked([made_fit("JC", -1)])
 
-    monkeypatch.setattr(api, "select", select)
+    monkeypatch.setattr(phylosel, "select", select)
     assert [run("select gene.fasta").stderr for _ in range(2)] == ["Compiling.\n"] * 2
 
 
