@@ -100,6 +100,8 @@ class Search:
         fits = [(model, optima[model].point, self._curvature(model)) for model in chosen]
         for pending in [workers.submit(Fitter.maximise, *fit, FINE_TOLERANCE) for fit in fits]:
             optima[pending.result().model] = pending.result()
+        # On a flat ridge, two models may only now have met.
+        same = {model: twin for model, twin in twins(self.coordinates, optima).items() if model in chosen} | same
         optima |= {model: embed(self.coordinates, optima[twin], model) for model, twin in same.items()}
 
     def _curvature(self, model: Model) -> Curvature | None:
