@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from phylosel.errors import OptionError
+from phylosel.errors import InputError, OptionError
 from phylosel.io.alignment import AlignmentSource, read_alignment
 from phylosel.io.text import FilePath
 from phylosel.options import (
@@ -19,20 +19,27 @@ from phylosel.options import (
     DEFAULT_REPLICATES,
     Options,
     PartitionOptions,
+    flag_of,
     program_name,
     whole_number,
 )
 from phylosel.results.selection import Selection
 lazy from phylosel import exports, saved
 lazy from phylosel.assessment import Settings, run_assessment
+lazy from phylosel.assessment.scheme import assess_scheme
+lazy from phylosel.batching import screening
+lazy from phylosel.batching.folder import read_batch
 lazy from phylosel.batching.loci import parse_shard
 lazy from phylosel.batching.plan import make_plan
 lazy from phylosel.batching.run import BatchProgress, run_batch
+lazy from phylosel.batching.screening import Screening
+lazy from phylosel.batching.script import tree_script
 lazy from phylosel.batching.summary import Batch
 lazy from phylosel.bayesian.pipeline import run_bayes
 lazy from phylosel.bayesian.settings import Settings as BayesSettings
 lazy from phylosel.exports import Export
 lazy from phylosel.io.partitioned import read_partitioned
+lazy from phylosel.io.partitionfinder import configuration_at, read_configuration
 lazy from phylosel.partitioning.pipeline import run_partition
 lazy from phylosel.ranking.conclusions import rerank
 lazy from phylosel.results.check import Check
@@ -59,7 +66,7 @@ def fit(alignment: AlignmentSource, model: str, *, progress: Progress | None = N
 
 
 def assess(
-    alignment: AlignmentSource,
+    alignment: AlignmentSource | Partitioning,
     *,
     replicates: int = DEFAULT_REPLICATES,
     folds: int = DEFAULT_FOLDS,
@@ -70,19 +77,30 @@ def assess(
     codons: str | Sequence[str] | None = None,
     progress: Progress | None = None,
     **options: Any,
-) -> Selection:
+) -> Any:
     """As `select`, with an `assessment` of how sure the choice is and whether the winner fits at all.
 
     Each item of `compare` names a null and an alternative model, as "HKY,GTR" does. `skip` names parts to leave out.
     `partitions` and `codons` give charsets as for `partition`, to learn which of them tell the most per site.
+
+    Given a `Partitioning` or its JSON file, it returns that with an `assessment` in each subset.
     """
     checked, settings = Options(**options), Settings(replicates, folds, level, skip, compare)
+    saved_at = alignment if isinstance(alignment, str | os.PathLike) else None
+    if isinstance(alignment, Partitioning) or os.fspath(saved_at or "").lower().endswith(".json"):
+        if not isinstance(scheme := read_result(saved_at) if saved_at else alignment, Partitioning):
+            raise InputError(f"{saved_at}: this result is no partitioning scheme. Give `assess` its alignment.")
+        given = {"compare": compare, "partitions": partitions, "codons": codons}
+        if others := [*(options.keys() - {"seed", "threads"}), *(name for name in given if given[name])]:
+            raise OptionError(f"{flag_of(min(others))} does not apply to a scheme, whose models are already chosen.")
+        scheme = saved.located(scheme, saved_at)
+        return assess_scheme(scheme, saved.fitted_alignment(scheme), checked, settings, progress)
     if (partitions or codons) and isinstance(alignment, str) and alignment == "-":
         raise OptionError("With --partitions or --codons, assess reads the alignment twice. Give it as a file.")
     sequences, charsets = read_alignment(alignment, **checked.reading), {}
     if partitions or codons:
-        given: dict[str, Any] = {"datatype": sequences.alphabet.name, "partitions": partitions, "codons": codons}
-        whole, subsets = read_partitioned(alignment, PartitionOptions(**{**checked.reading, **given}))
+        chosen: dict[str, Any] = {"datatype": sequences.alphabet.name, "partitions": partitions, "codons": codons}
+        whole, subsets = read_partitioned(alignment, PartitionOptions(**{**checked.reading, **chosen}))
         charsets = {subset.name: whole.codes[:, subset.columns()] for subset in subsets}
     return run_assessment(sequences, checked, settings, progress, charsets)
 
@@ -108,17 +126,27 @@ def bayes(
 def partition(alignment: AlignmentSource, *, progress: Progress | None = None, **options: Any) -> Partitioning:
     """Choose a model for each subset of the columns, and with `merge=True` the subsets too.
 
-    `partitions` is the path of a RAxML-style or NEXUS file; without it, the alignment's own charsets are used.
-    `PartitionOptions` lists the other options.
+    `partitions` is the path of a partition file, or a mapping like `{"gene": "1-300"}`. Without it, the charsets are
+    the alignment's own, or the loci of a folder. `PartitionOptions` lists the other options, which override those of a
+    PartitionFinder configuration that is given in the alignment's place.
     """
+    warnings: list[str] = []
+    if configuration := configuration_at(alignment):
+        alignment, settings, warnings = read_configuration(configuration)
+        if options.keys() & {"models", "schemes", "rates", "frequencies", "matrices", "program"}:
+            settings = {name: value for name, value in settings.items() if name not in ("models", "rates", "program")}
+        options = settings | options
+    elif configuration_at(options.get("partitions")):
+        warnings.append("Only the data blocks of the configuration were used. For its settings, give it alone.")
     checked = PartitionOptions(**options)
-    return run_partition(*read_partitioned(alignment, checked), checked, progress)
+    sequences, charsets = read_partitioned(alignment, checked)
+    return run_partition(replace(sequences, warnings=(*warnings, *sequences.warnings)), charsets, checked, progress)
 
 
 def check(alignment: AlignmentSource, **options: Any) -> Check:
     """Describe an alignment. The options are those of `select`: they decide how it is read and the memory needed."""
     checked = Options(**options)
-    return inspect(read_alignment(alignment, **checked.reading), checked)
+    return inspect(read_alignment(alignment, **checked.reading, join=True), checked)
 
 
 def batch(
@@ -129,6 +157,7 @@ def batch(
     shard: str = "1/1",
     workers: int | None = None,
     dask: FilePath | None = None,
+    adequacy: bool = False,
     progress: BatchProgress | None = None,
     **options: Any,
 ) -> Batch:
@@ -147,7 +176,26 @@ def batch(
     if dask == "":
         raise OptionError("--dask is empty. Give the scheduler's address or file.")
     files, listings = ([paths] if isinstance(paths, str | os.PathLike) else list(paths) for paths in (inputs, lists))
-    return run_batch(make_plan(files, listings, out, checked), part, checked.threads, workers, dask, progress)
+    plan = make_plan(files, listings, out, checked, bool(adequacy))
+    return run_batch(plan, part, checked.threads, workers, dask, progress)
+
+
+def screen(
+    batch: Batch | FilePath,
+    *,
+    level: float = 0.05,
+    min_taxa: int = 4,
+    min_informative: int = 1,
+    max_missing: float = 1.0,
+    skip: str | Sequence[str] = (),
+    copy_to: FilePath | None = None,
+) -> Screening:
+    """Which loci of a batch, or of its folder, are fit for tree building. Those that are can be copied to a folder."""
+    limits = screening.Limits(level, min_taxa, min_informative, max_missing, skip)
+    result = screening.screen(read_batch(batch) if isinstance(batch, str | os.PathLike) else batch, limits)
+    if copy_to:
+        screening.copy_passed(result, copy_to)
+    return result
 
 
 def report(result: Selection | Partitioning | FilePath, **ranking: Any) -> Selection | Partitioning:
@@ -162,26 +210,42 @@ def report(result: Selection | Partitioning | FilePath, **ranking: Any) -> Selec
 
 
 def export(
-    result: Selection | Partitioning | FilePath,
+    result: Selection | Partitioning | Batch | FilePath,
     to: str,
     *,
     fixed: bool = False,
     model_only: bool = False,
     with_data: bool = False,
-    alignment: FilePath | None = None,
+    alignment: AlignmentSource | None = None,
     criterion: str | None = None,
+    only: FilePath | None = None,
 ) -> Export:
     """The command or block that gives the selected model, or a partitioning scheme, to the program `to`.
 
-    `alignment` is where the alignment is now, if it has moved. One that has changed since the fit is refused.
+    `alignment` is where the alignment is now, if it has moved, or the sequences themselves. One that has changed since
+    the fit is refused. A batch or its folder gives a script for all its loci, or for those that the file `only` lists.
     """
+    if isinstance(result, str | os.PathLike) and os.path.isdir(result):
+        result = read_batch(result)
+    if isinstance(result, Batch):
+        if model_only or with_data or alignment is not None:
+            raise OptionError(
+                "--model-only, --with-data and --alignment need one result, such as DIR/loci/LOCUS.json. "
+                "The models of all loci are in DIR/summary.tsv."
+            )
+        return tree_script(result, program_name(to), fixed, criterion, only)
+    if only:
+        raise OptionError("--only is for the folder of a batch.")
+    path, in_memory = (alignment, None) if isinstance(alignment, str | os.PathLike) else (None, alignment)
     program, found = program_name(to), report(result, criterion=criterion) if criterion else report(result)
     if criterion and found.criterion != found.run.options.criterion:
         raise OptionError(f"--criterion {criterion} is undefined for every model of this result.")
     if criterion and isinstance(found, Selection):
         found = replace(found, bayes=None)  # or the most probable model would be exported
-    found = saved.located(found, result if isinstance(result, str | os.PathLike) else None, alignment)
-    sequences = saved.fitted_alignment(found) if with_data or (program == "beast2" and not model_only) else None
+    found = saved.located(found, result if isinstance(result, str | os.PathLike) else None, path)
+    embeds = with_data or (program == "beast2" and not model_only)
+    sequences = saved.fitted_alignment(found, in_memory) if embeds or in_memory is not None else None
+    sequences = sequences if embeds else None
     exported = exports.export(found, program, fixed=fixed, model_only=model_only, alignment=sequences)
     source = exports.Source(found.alignment, found.run)
     if sequences or model_only or not source.is_file or os.path.exists(source.path):

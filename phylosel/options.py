@@ -19,7 +19,7 @@ lazy from phylosel.data.alphabet import Alphabet
 TREE_METHODS = ("ml", "parsimony", "bionj", "ml-each")
 FREQUENCIES = ("equal", "ml", "counted", "model")
 PROGRAMS = ("iqtree", "raxml-ng", "raxml", "phyml", "mrbayes", "paup", "beast2")
-SCHEME_PROGRAMS = ("iqtree", "raxml-ng", "mrbayes")  # those that a partitioning scheme is exported to
+SCHEME_PROGRAMS = ("iqtree", "raxml-ng", "mrbayes", "paup", "beast2")  # those that a partitioning scheme is exported to
 SCHEME_CRITERIA = tuple(name for name, criterion in CRITERIA.items() if criterion.score)
 FEW_SUBSETS = 20  # up to here, the automatic search is greedy
 HYPOTHESES = ("freq", "titv", "2ti", "2tv", "4tv", "gamma", "pinv")  # in the default order of the forward tests
@@ -31,6 +31,7 @@ PARTS = (
     "adequacy",
     "design",
 )  # of `assess`, as --skip takes them
+SCREENS = ("composition", "symmetry", "adequacy")
 BAYES_PARTS = ("dic", "waic", "mdl")
 DEFAULT_REPLICATES, DEFAULT_FOLDS, DEFAULT_LEVEL, DEFAULT_ERROR = 200, 5, 0.95, 0.1
 
@@ -132,6 +133,17 @@ def _text(value: Any) -> str:
     return os.fsdecode(value)
 
 
+def _partitions(value: Any) -> str:
+    if not isinstance(value, Mapping):
+        return _text(value)
+    if not value or not all(isinstance(text, str) and re.fullmatch(r"[-\d\s,.\\/]+", text) for text in value.values()):
+        raise _Expected("a path, or a mapping from name to columns counted from 1, as in {'gene': '1-300'}")
+    quoted = {" ".join(str(name).split()).replace("'", "''"): columns for name, columns in value.items()}
+    return (
+        "#nexus\nbegin sets;\n" + "".join(f"charset '{name}' = {text};\n" for name, text in quoted.items()) + "end;\n"
+    )
+
+
 def _list(value: Any, normalise: Callable[[str], str] = str) -> str:
     if isinstance(value, str):
         items = split_list(value)
@@ -217,7 +229,7 @@ class Options:
         return replace(self, **values)
 
     @property
-    def reading(self) -> dict[str, str]:
+    def reading(self) -> dict[str, Any]:
         """The keyword arguments of `read_alignment`."""
         return {"format": self.format, "datatype": self.datatype, "dots": self.dots}
 
@@ -239,8 +251,8 @@ class Options:
 class PartitionOptions(Options):
     """The options of `partition`."""
 
-    # A path, or the lines of such a file; None means the alignment's own charsets
-    partitions: str | None = _option(None, _text)
+    # A path, or the lines of such a file, which a mapping becomes; None means the alignment's own charsets
+    partitions: str | None = _option(None, _partitions)
     charpartition: str | None = _option(None, _text)
     charsets: str | None = _option(None, _list)
     codons: str | None = _option(None, _list)  # the charsets to split by codon position, or "all"

@@ -11,7 +11,7 @@ from phylosel.data.alignment import Alignment
 from phylosel.data.ascertainment import variable_sites
 from phylosel.errors import InputError
 from phylosel.exports.source import Source
-from phylosel.io.alignment import read_alignment
+from phylosel.io.alignment import AlignmentSource, read_alignment
 from phylosel.io.partitioned import read_partitioned
 from phylosel.io.text import FilePath
 from phylosel.results.partitioning import Partitioning
@@ -20,7 +20,7 @@ from phylosel.results.selection import Selection, working_directory
 Result = Selection | Partitioning
 
 
-def located(result: Result, saved_at: FilePath | None, alignment: FilePath | None = None) -> Result:
+def located[Found: Result](result: Found, saved_at: FilePath | None, alignment: FilePath | None = None) -> Found:
     """The result, pointing to where its alignment is now. Refuses a file that is no longer what was fitted.
 
     `saved_at` is the result's own path, and `alignment` the place that the user names.
@@ -35,7 +35,7 @@ def located(result: Result, saved_at: FilePath | None, alignment: FilePath | Non
     places = {os.path.realpath(os.path.join(f, result.run.input)): f for f in _folders(result, saved_at)}
     refusals = []
     for path, folder in places.items():
-        if os.path.isfile(path):
+        if os.path.isfile(path) or os.path.isdir(path):
             moved = _with_run(result, directory=folder)
             try:
                 _as_read(moved)
@@ -54,17 +54,21 @@ def input_paths(result: Result, saved_at: FilePath, others: Iterable[str] = ()) 
     return [os.path.join(folder, path) for folder in _folders(result, saved_at) for path in paths]
 
 
-def fitted_alignment(result: Result) -> Alignment:
-    """The columns of its file that the models were fitted to, read again."""
-    path = _path(result)
-    if path != "-" and not os.path.exists(path):
-        raise InputError(f"{path}: the export needs the sequences, but this file is not there. Use --alignment.")
-    alignment = _as_read(result)
+def fitted_alignment(result: Result, in_memory: AlignmentSource | None = None) -> Alignment:
+    """The columns that the models were fitted to, read again from their file unless they are `in_memory`."""
+    if in_memory is None and (path := _path(result)) != "-" and not os.path.exists(path):
+        cause = (
+            f"{path}: this file is not there"
+            if Source(result.alignment, result.run).is_file
+            else "The alignment came from no file"
+        )
+        raise InputError(f"{cause}, and the sequences are needed. Give them with --alignment (alignment= in Python).")
+    alignment = _as_read(result, in_memory)
     is_ascertained = isinstance(result, Selection) and result.winner.model.rates.ascertainment
     return variable_sites(alignment, drop=True) if is_ascertained else alignment
 
 
-def _with_run(result: Any, **changes: str) -> Result:
+def _with_run(result: Any, **changes: str) -> Any:
     return replace(result, run=replace(result.run, **changes))
 
 
@@ -79,16 +83,17 @@ def _path(result: Result) -> str:
     return path if path == "-" else Source(result.alignment, result.run).find(path)
 
 
-def _as_read(result: Result) -> Alignment:
-    path = _path(result)
+def _as_read(result: Result, in_memory: AlignmentSource | None = None) -> Alignment:
+    path = _path(result) if in_memory is None else "alignment"
+    source = path if in_memory is None else in_memory
     advice = "Fit the models again, or name the file that the result was made from with --alignment."
     try:
         if isinstance(result, Partitioning):
             given = result.options.partitions  # it may delete sequences or weight columns
             partitions = Source(result.alignment, result.run).find(given) if given else None
-            alignment, _ = read_partitioned(path, result.options.changed(partitions=partitions), result.charsets)
+            alignment, _ = read_partitioned(source, result.options.changed(partitions=partitions), result.charsets)
         else:
-            alignment = read_alignment(path, **result.run.options.reading)
+            alignment = read_alignment(source, **result.run.options.reading)
     except InputError as error:
         raise InputError(f"The alignment cannot be read as it was for the fit: {error} {advice}") from None
     if alignment.content_hash() != result.run.input_hash:

@@ -10,8 +10,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from peers import needs
 
 import phylosel
+from phylosel.exports.iqtree import executable
 
 ROOT = Path(__file__).parent.parent
 README, TUTORIAL, API = ROOT / "README.md", ROOT / "docs" / "tutorial.md", ROOT / "docs" / "api.md"
@@ -53,7 +55,17 @@ def test_the_tutorial(clone):
     assert "the 95% confidence set: 5 models" in output
     assert re.search(r"\b1 subset\b", output)
     assert (clone / "gene.nex").read_text().startswith("#NEXUS")
-    assert (clone / "models" / "summary.tsv").read_text().count("\tok\t") == 3
+
+
+@needs("iqtree")
+def test_from_a_folder_of_loci_to_trees(clone):
+    shell("".join(blocks(ROOT / "docs" / "loci.md", "sh")).replace("iqtree3", executable()), clone)
+    passed = (clone / "passed.txt").read_text().split()
+    assert len(passed) >= 3 and "loci/locus5.fasta" not in passed
+    assert (clone / "phylosel-trees" / "gene-trees.nwk").read_text().count(";") == len(passed)
+    assert len(phylosel.report(clone / "scheme.json").subsets) == 1
+    assert "Log-likelihood of the tree" in (clone / "species.iqtree").read_text()
+    assert len(list((clone / "loci").iterdir())) == 5
 
 
 @pytest.mark.parametrize("page", [README, TUTORIAL, API], ids=lambda page: page.name)

@@ -73,8 +73,9 @@ def _tests(study: Study, observed: _Statistics, simulated: list[_Statistics]) ->
     def test(statistic: Statistic, value: float, null: Floats, p_value: float) -> AdequacyTest:
         lower, upper = np.quantile(null, [0.025, 0.975]).tolist()
         expected, rejected = float(null.mean()), p_value <= TEST_LEVEL
-        found = AdequacyTest(statistic, float(value), expected, lower, upper, len(null), p_value, rejected, "")
-        return replace(found, meaning=meanings.adequacy(found, study.selection.winner.name, deviant))
+        named = deviant if statistic == "composition" else None
+        found = AdequacyTest(statistic, float(value), expected, lower, upper, len(null), p_value, rejected, "", named)
+        return replace(found, meaning=meanings.adequacy(found, study.selection.winner.name))
 
     # Summed in the tree's order, which the order of the input cannot change
     chi_square, chi_squares = observed.composition[study.tree.tips].sum(), terms[:, study.tree.tips].sum(axis=1)

@@ -11,11 +11,12 @@ from phylosel.results.assessment import (
     Informativeness,
     Interval,
     Separation,
+    Stability,
     TreeWinner,
     Wins,
 )
 
-_TOO_FEW = "So few replicates cannot reject any model; use at least {}."
+_TOO_FEW = "So few replicates cannot reject any model; that takes --replicates {} or more."
 
 
 def intervals(model: str, level: float, parameters: Sequence[Interval]) -> str:
@@ -33,11 +34,10 @@ def stability(model: str, replicates: int, wins: Sequence[Wins], trees: Sequence
     found = f"{model} wins {share:.1%} of {wording.count(replicates, 'resampled alignment')}"
     if trees:
         found += f" and loses to {wording.listing(others)} on another tree" if others else " and on every tree"
-    if share >= 0.9 and not others:
+    if not Stability(replicates, tuple(wins), tuple(trees), "").rival(model):
         return f"{found}, so the choice is firm."
-    rival = next(iter([*others, *(entry.model for entry in wins if entry.model != model)]))
     verdict = "is likely but not certain" if share >= 0.5 and not others else "could easily have been another"
-    return f"{found}, so the choice {verdict}: check that your conclusions also hold under {rival}."
+    return f"{found}, so the choice {verdict}."
 
 
 def cross_validation(model: str, ranked: Sequence[HeldOut]) -> str:
@@ -47,14 +47,12 @@ def cross_validation(model: str, ranked: Sequence[HeldOut]) -> str:
     lead = f"{best.model} predicts unseen sites best, and {model} is {own.delta:.1f} lnL units behind"
     if own.delta <= 2 * own.delta_standard_error:
         return f"{lead}, which is within two standard errors and may be chance."
-    return f"{lead}, which is over two standard errors: consider {best.model} too."
+    return f"{lead}, which is over two standard errors."
 
 
-def adequacy(test: AdequacyTest, model: str, deviant: str) -> str:
-    """`deviant` is the sequence whose composition is furthest from what the model expects."""
-    needed = round((2 if test.statistic == "diversity" else 1) / TEST_LEVEL) - 1
-    if test.replicates < needed:
-        return _TOO_FEW.format(needed)
+def adequacy(test: AdequacyTest, model: str) -> str:
+    if test.replicates < test.replicates_needed:
+        return _TOO_FEW.format(test.replicates_needed)
     if not test.rejected:
         return {
             "goldman_cox": (
@@ -67,22 +65,21 @@ def adequacy(test: AdequacyTest, model: str, deviant: str) -> str:
     if test.statistic == "goldman_cox":
         return (
             f"{model} explains the site patterns worse than data of its own, which suggests sites that evolve in "
-            "different ways or on different trees: try `phylosel partition` by gene or codon position."
+            "different ways or on different trees."
         )
     if test.statistic == "composition":
         return (
-            f"Composition differs between sequences more than {model} allows, most of all in {deviant!r}, which "
-            "suggests a composition shift that can group unrelated lineages, or else parts that differ in composition: "
-            "try partitioning, then recoding or leaving out the deviant sequences."
+            f"Composition differs between sequences more than {model} allows, most of all in {test.deviant!r}, which "
+            "suggests a composition shift that can group unrelated lineages, or else parts that differ in composition."
         )
     if test.observed < test.expected:
         return (
             f"Columns hold fewer different states than {model} expects, which suggests that sites prefer different "
-            "states and that long branches are underestimated: try partitioning or a profile mixture model."
+            "states and that long branches are underestimated."
         )
     return (
         f"Columns hold more different states than {model} expects, which suggests scattered errors or rates that "
-        "change over time: check the alignment."
+        "change over time."
     )
 
 
@@ -95,7 +92,7 @@ def comparison(test: Comparison) -> str:
         found += f", so {test.null} is rejected"
     else:
         found = f"{test.alternative} does no better against {test.null} than chance allows, so {test.null} stands"
-    return found + ("." if test.nested else "; it is not nested in the other, so test the reverse too.")
+    return found + ("." if test.nested else "; it is not nested in the other, so the reverse test may differ.")
 
 
 def design(

@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Struct, structs
 from msgspec.structs import replace
 
-from phylosel.batching.summary import Batch, Row, failed_row, row_of
+from phylosel.batching.summary import Batch, Row, failed_row, with_winner
 from phylosel.errors import InputError
+from phylosel.io.by_products import MANIFEST, OUTDATED, RECORDS, RESULTS, SUMMARY
 from phylosel.io.output import check_writable, write_atomically
 from phylosel.io.store import Store
 from phylosel.io.text import FilePath, label_of, read_bytes
@@ -20,8 +21,7 @@ lazy from phylosel.ranking.conclusions import rerank
 lazy from phylosel.results.json import read_selection
 
 FORMAT = 1
-_MANIFEST, _SUMMARY, _MERGE_TOKEN = "batch.json", "summary.tsv", ".merge"
-_RESULTS, _RECORDS, _OUTDATED = "loci", "records", "outdated"
+_MERGE_TOKEN = ".merge"
 
 
 class Entry(Struct):
@@ -46,10 +46,10 @@ class _Format(Struct):
 class Folder:
     def __init__(self, path: FilePath) -> None:
         self.path = os.fspath(path)
-        self.store = Store(self._inside(_RESULTS), self._inside(_RECORDS), Row)
+        self.store = Store(self._inside(RESULTS), self._inside(RECORDS), Row)
 
     def manifest(self) -> Manifest | None:
-        path = self._inside(_MANIFEST)
+        path = self._inside(MANIFEST)
         if not os.path.exists(path):
             return None
         data = read_bytes(path)
@@ -65,7 +65,7 @@ class Folder:
 
     def owners(self) -> dict[str, str]:
         """Refuses a folder in which a batch would overwrite files that no batch wrote."""
-        other = None if os.path.exists(self._inside(_MANIFEST)) else next(self._contents(_SUMMARY), None)
+        other = None if os.path.exists(self._inside(MANIFEST)) else next(self._contents(SUMMARY), None)
         if manifest := self.manifest():  # again, because another shard may just have begun
             return manifest.owners
         if other:
@@ -74,13 +74,13 @@ class Folder:
 
     def begin(self, manifest: Manifest) -> None:
         try:
-            for name in (_RESULTS, _RECORDS):
+            for name in (RESULTS, RECORDS):
                 os.makedirs(self._inside(name), exist_ok=True)
         except OSError as error:
             raise InputError(f"{error.filename}: the folder cannot be made: {error.strerror}.") from None
-        for name in (_SUMMARY, os.path.join(_RESULTS, ".probe"), os.path.join(_RECORDS, ".probe")):
+        for name in (SUMMARY, os.path.join(RESULTS, ".probe"), os.path.join(RECORDS, ".probe")):
             check_writable(self._inside(name))
-        write_atomically(self._inside(_MANIFEST), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        write_atomically(self._inside(MANIFEST), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
     def withdraw(self, names: Iterable[str]) -> None:
         """Take away the summary and these loci's results, so that a run that stops early leaves nothing untrue.
@@ -88,18 +88,18 @@ class Folder:
         The results are kept aside until their successors exist.
         """
         with suppress(FileNotFoundError):
-            os.unlink(self._inside(_SUMMARY))
+            os.unlink(self._inside(SUMMARY))
         for name in names:
             if os.path.isfile(path := self.store.path(name)):
-                os.makedirs(self._inside(_OUTDATED), exist_ok=True)
+                os.makedirs(self._inside(OUTDATED), exist_ok=True)
                 with suppress(FileNotFoundError):  # a second copy of this command may have been quicker
-                    os.replace(path, self._inside(_OUTDATED, f"{name}.json"))
+                    os.replace(path, self._inside(OUTDATED, f"{name}.json"))
 
     def save(self, key: str, row: Row, result: bytes | None = None) -> None:
         self.store.put(row.locus, key, row, result)
         if result is not None:
             with suppress(OSError):
-                os.unlink(self._inside(_OUTDATED, f"{row.locus}.json"))
+                os.unlink(self._inside(OUTDATED, f"{row.locus}.json"))
 
     def read(self, manifest: Manifest, unsaved: Mapping[str, Row]) -> Batch:
         rows, pending = [], []
@@ -120,37 +120,27 @@ class Folder:
         write_atomically(token, seen := os.urandom(8).hex().encode())
         while True:
             batch = self.read(manifest, unsaved)
-            write_atomically(self._inside(_SUMMARY), batch.to_tsv())
+            write_atomically(self._inside(SUMMARY), batch.to_tsv())
             if seen == (seen := read_bytes(token)):
                 return batch
 
     def files(self) -> list[str]:
         """Those that cannot be made again without fitting."""
-        return [str(path) for path in self._contents(_MANIFEST)]
+        return [str(path) for path in self._contents(MANIFEST)]
 
     def _contents(self, name: str) -> Iterator[Path]:
-        for pattern in (name, *(f"{folder}/*.json" for folder in (_RESULTS, _RECORDS, _OUTDATED))):
+        for pattern in (name, *(f"{folder}/*.json" for folder in (RESULTS, RECORDS, OUTDATED))):
             yield from Path(self.path).glob(pattern)
 
     def _inside(self, *names: str) -> str:
         return os.path.join(self.path, *names)
 
 
-def is_output(real_path: str) -> bool:
-    """Whether any batch wrote this file. Alignments may live in a batch folder too, even in its loci/."""
-    parent, name = os.path.split(real_path)
-    if name.endswith(".json") and os.path.basename(parent) in (_RESULTS, _RECORDS, _OUTDATED):
-        parent = os.path.dirname(parent)
-    elif name not in (_MANIFEST, _SUMMARY):
-        return False
-    return os.path.exists(os.path.join(parent, _MANIFEST))
-
-
 def read_batch(path: FilePath, **ranking: Any) -> Batch:
     """Reopen a batch folder, finished or not. Options such as `criterion="aic"` rank its saved fits anew."""
     folder = Folder(path)
     if not (manifest := folder.manifest()):
-        raise InputError(f"{label_of(path)}: this is not a folder that `phylosel batch` wrote: it has no {_MANIFEST}.")
+        raise InputError(f"{label_of(path)}: this is not a folder that `phylosel batch` wrote: it has no {MANIFEST}.")
     batch = folder.read(manifest, {})
     if not ranking:
         return batch
@@ -162,7 +152,7 @@ def _reranked(folder: Folder, row: Row, ranking: dict[str, Any]) -> Row:
     if row.status != "ok":
         return row
     try:
-        new = row_of(row.locus, rerank(read_selection(folder.store.path(row.locus)), **ranking))
+        new = with_winner(row, rerank(read_selection(folder.store.path(row.locus)), **ranking))
     except InputError as error:
         new = failed_row(row.locus, str(error))
     return structs.replace(new, input=row.input)

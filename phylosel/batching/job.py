@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from phylosel.batching.summary import Row, row_of
+from phylosel.batching.summary import Row, described, with_winner
 from phylosel.data.alphabet import ALPHABETS
 from phylosel.errors import InputError, OptionError, PhyloselError
 from phylosel.io.alignment import check_format, parse_alignment
@@ -20,9 +20,11 @@ from phylosel.io.newick import read_named_tree
 from phylosel.io.text import read_bytes
 from phylosel.models.candidates import Candidates
 from phylosel.models.empirical import is_matrix_file
-from phylosel.options import TREE_METHODS, Options, named_paths, with_paths
+from phylosel.options import PARTS, TREE_METHODS, Options, named_paths, with_paths
 from phylosel.results.selection import working_directory
 from phylosel.version import build_digest
+lazy from phylosel.assessment import run_assessment
+lazy from phylosel.assessment.settings import Settings as AssessmentSettings
 lazy from phylosel.results.json import to_json
 lazy from phylosel.selection.pipeline import run_selection
 
@@ -32,28 +34,31 @@ class Settings(Struct, frozen=True, dict=True):
 
     options: Options
     files: dict[str, bytes]  # the tree and matrix files that the options name
+    adequacy: bool = False
     build: str = field(default_factory=build_digest)
     directory: str = field(default_factory=working_directory)  # the batch's, for the results. It is not in the key.
 
     @classmethod
-    def of(cls, options: Options) -> Settings:
+    def of(cls, options: Options, adequacy: bool = False) -> Settings:
         def is_file(path: str) -> bool:
             return (path == "-" or os.path.exists(path)) if path == options.tree else is_matrix_file(path)
 
         files = {path: read_bytes(path) for path in dict.fromkeys(named_paths(vars(options))) if is_file(path)}
-        return cls(options.changed(threads=None), files)
+        return cls(options.changed(threads=None), files, adequacy)
 
     def key(self, input_digest: str) -> str:
         return hashlib.sha256(self._digest + input_digest.encode()).hexdigest()
 
     @cached_property
     def _digest(self) -> bytes:
-        return hashlib.sha256(ascii((self.build, self.options, self.files)).encode()).digest()
+        return hashlib.sha256(ascii((self.build, self.options, self.files, self.adequacy)).encode()).digest()
 
     def check(self) -> dict[str, Candidates]:
         """The models per data type. Options under which every locus would fail are refused before any work."""
         options = self.options
         check_format(options.format)
+        if self.adequacy and options.tree == "ml-each":
+            raise OptionError("--adequacy refits on one topology, so it cannot take --tree ml-each. Use --tree ml.")
         if options.tree not in TREE_METHODS:
             with self.unpacked() as local:
                 read_named_tree(local.tree)
@@ -95,7 +100,11 @@ def select_locus(name: str, label: str, data: bytes, settings: Settings, threads
         raise InputError("The worker has another build of phylosel than the batch. Install the same, and run it again.")
     with settings.unpacked() as options:
         alignment = parse_alignment(data, label, **options.reading)
-        selection = run_selection(alignment, options.changed(threads=threads))
+        if settings.adequacy:
+            only = AssessmentSettings(skip=[part for part in PARTS if part != "adequacy"])
+            selection = run_assessment(alignment, options.changed(threads=threads), only, None, {})
+        else:
+            selection = run_selection(alignment, options.changed(threads=threads))
     run = replace(selection.run, options=settings.options.changed(threads=threads), directory=settings.directory)
     selection = replace(selection, run=run)
-    return row_of(name, selection), to_json(selection)
+    return with_winner(described(name, alignment), selection), to_json(selection)

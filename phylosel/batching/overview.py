@@ -1,12 +1,17 @@
 """A batch on one screen, or on one page."""
 
+import os
+import re
 from collections import Counter
 from statistics import median_high
 from typing import NamedTuple
+from urllib.parse import quote
 
+from phylosel.batching.folder import Folder
 from phylosel.batching.summary import Batch, Row
 from phylosel.reports import wording
 from phylosel.reports.terminal import columns
+from phylosel.results.assessment import TEST_LEVEL
 from phylosel.results.selection import LABELS
 lazy from phylosel.reports.html import render
 
@@ -35,6 +40,15 @@ def to_text(batch: Batch) -> str:
         most = max(count for _, count in wins)
         table = [(name, f"{n:,}", f"{n / total:.1%}", "#" * round(_BAR * n / most)) for name, n in wins]
         lines += ["", *columns([(f"Best by {LABELS[batch.options.criterion]}", "Loci", "Share", ""), *table], "<>><")]
+    counts = {
+        "with a composition outlier": sum(bool(row.composition_outliers) for row in batch.rows),
+        f"with symmetry rejected at {TEST_LEVEL}": sum(
+            row.symmetry_p is not None and row.symmetry_p < TEST_LEVEL for row in batch.rows
+        ),
+        "with identical sequences": sum(bool(row.identical_sequences) for row in batch.rows),
+    }
+    if found := [f"{_loci(count)} {what}." for what, count in counts.items() if count]:
+        lines += ["", *found, "`phylosel screen` lists the loci that are fit for tree building."]
     if warned := sum(bool(row.warnings) for row in batch.rows):
         lines += ["", f"{_loci(warned)} with warnings: see the column `warnings` of the summary."]
     if failed := batch.failed:
@@ -44,8 +58,12 @@ def to_text(batch: Batch) -> str:
     return "\n".join(lines) + "\n"
 
 
-def to_html(batch: Batch) -> bytes:
-    ok = batch.ok
+def to_html(batch: Batch, page_folder: str = os.curdir) -> bytes:
+    """Its links lead from `page_folder` to the results."""
+    ok, store = batch.ok, Folder(batch.folder).store
+    links = {
+        row.locus: quote(os.fsencode(os.path.relpath(store.path(row.locus), page_folder or os.curdir))) for row in ok
+    }
     rates = Counter(sorted(_rate_model(row) for row in ok))
     weights = Counter(next(title for title, limit in _WEIGHTS.items() if (row.weight or 0) < limit) for row in ok)
     agreement = {
@@ -62,7 +80,22 @@ def to_html(batch: Batch) -> bytes:
         weights=[(title, weights[title]) for title in reversed(_WEIGHTS)],
         agreement=list(agreement.items()),
         spreads=_spreads(ok),
+        warnings=_by_kind(ok),
+        links=links,
     )
+
+
+def _by_kind(rows: list[Row]) -> list[tuple[str, list[str]]]:
+    """An example of each kind of warning, and the loci that have one; commonest first.
+
+    A kind is known by the start of its last sentence, which advises and names no data.
+    """
+    kinds: dict[str, tuple[str, dict[str, None]]] = {}
+    for row in rows:
+        for warning in row.warnings:
+            last = re.sub(r"'[^']*'|\d", "", warning).rsplit(". ", 1)[-1]
+            kinds.setdefault(" ".join(re.findall(r"\b[a-z]+", last)[:4]), (warning, {}))[1][row.locus] = None
+    return sorted(((example, list(loci)) for example, loci in kinds.values()), key=lambda kind: -len(kind[1]))
 
 
 def _loci(count: int) -> str:

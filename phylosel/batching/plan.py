@@ -6,11 +6,12 @@ from functools import cached_property
 from msgspec import Struct
 
 from phylosel.batching.folder import FORMAT, Entry, Folder, Manifest
-from phylosel.batching.inputs import find_files, name_files
 from phylosel.batching.job import Settings
 from phylosel.batching.loci import Locus, survey
+from phylosel.batching.naming import name_files
 from phylosel.data.alphabet import ALPHABETS
 from phylosel.errors import OptionError
+from phylosel.io.folders import find_files
 from phylosel.io.text import FilePath, label_of
 from phylosel.models.candidates import Candidates
 from phylosel.options import Options
@@ -65,10 +66,12 @@ class Plan(Struct, frozen=True, dict=True):
         return threads
 
 
-def make_plan(inputs: Sequence[FilePath], lists: Sequence[FilePath], out: FilePath, options: Options) -> Plan:
+def make_plan(
+    inputs: Sequence[FilePath], lists: Sequence[FilePath], out: FilePath, options: Options, adequacy: bool
+) -> Plan:
     if not out:
         raise OptionError("--out is empty. Name a folder.")
-    settings, folder = Settings.of(options), Folder(out)
+    settings, folder = Settings.of(options, adequacy), Folder(out)
     models = settings.check()
     files, passed_over = find_files(inputs, lists, settings.files)
     names, owners = name_files(files, folder.path, folder.owners())

@@ -7,9 +7,9 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from phylosel.batching.inputs import LOG_FILES
 from phylosel.batching.plan import Plan
 from phylosel.errors import OptionError
+from phylosel.io.by_products import LOG_FILES
 
 _MARGIN = 1.5
 _COMPILER_BYTES = 150e6  # what a worker needs besides, the first time on each kind of CPU

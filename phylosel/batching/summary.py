@@ -1,14 +1,23 @@
 """What a batch knows of each locus without opening its result: a row of summary.tsv."""
 
 from collections import Counter
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct, defstruct, structs
 
+from phylosel.data.alignment import Alignment
+from phylosel.data.diagnosis import repeated_sequences
+from phylosel.data.patterns import compress
+from phylosel.io.text import first_few
 from phylosel.models.gtr import PAIRS
 from phylosel.options import Options
 from phylosel.reports.tsv import format_tsv
+from phylosel.results.assessment import Statistic
 from phylosel.results.selection import LABELS, Selection
+lazy from phylosel.exports import export
+lazy from phylosel.results.notebook import notebook_table
+lazy from phylosel.selection.composition import composition_outliers
+lazy from phylosel.selection.symmetry import symmetry
 
 _VECTORS = {"frequencies": [f"freq_{base}" for base in "ACGT"], "rates": [f"rate_{pair}" for pair in PAIRS]}
 _WINNERS = [f"best_{method}" for method in LABELS]
@@ -38,23 +47,60 @@ class Row(_Winners, Struct, frozen=True, kw_only=True, omit_defaults=True):
     rates: tuple[float, ...] = ()
     warnings: tuple[str, ...] = ()
     input: str = ""
+    iqtree_model: str | None = None
+    raxml_ng_model: str | None = None
+    informative_sites: int | None = None
+    missing: float | None = None
+    identical_sequences: int | None = None
+    composition_outliers: int | None = None
+    symmetry_p: float | None = None
+    marginal_symmetry_p: float | None = None
+    internal_symmetry_p: float | None = None
+    symmetry_pair: str | None = None
+    goldman_cox_p: float | None = None  # these three come from --adequacy
+    composition_p: float | None = None
+    diversity_p: float | None = None
 
 
 _EXPANDED = _VECTORS | {"k": ["k", *_WINNERS]}
 COLUMNS = [column for field in Row.__annotations__ for column in _EXPANDED.get(field, [field])]
 
 
-def row_of(locus: str, selection: Selection) -> Row:
+def described(locus: str, alignment: Alignment) -> Row:
+    """The row's columns that need no fit."""
+    patterns = compress(alignment)
+    values: dict[str, Any] = {}
+    if found := symmetry(alignment.names, patterns):
+        tests = {"symmetry_p": found.overall, "marginal_symmetry_p": found.marginal}
+        tests["internal_symmetry_p"] = found.internal
+        values = {column: test.p_value for column, test in tests.items() if test}
+        values["symmetry_pair"] = first_few([" and ".join(pair) for pair in found.pairs])
+    return Row(
+        locus=locus,
+        status="ok",
+        informative_sites=patterns.informative_sites,
+        missing=patterns.missing,
+        identical_sequences=repeated_sequences(patterns),
+        composition_outliers=len(composition_outliers(patterns)),
+        **values,
+    )
+
+
+def with_winner(row: Row, selection: Selection) -> Row:
     alignment, winner = selection.alignment, selection.winner
     values = {name: getattr(alignment, name) for name in ("taxa", "sites", "sample_size", "patterns", "datatype")}
     values |= {name: getattr(winner, name) for name in ("lnl", "k", "pinv", "alpha")}
     values |= {f"best_{method}": name for method, name in selection.best.items()}
     if alignment.datatype == "dna":
         values |= {"frequencies": winner.frequencies, "rates": winner.exchangeabilities}
-    return Row(
-        locus=locus,
-        status="ok",
+    values |= {f"{statistic}_p": None for statistic in get_args(Statistic)}
+    if selection.assessment and selection.assessment.model == winner.name:
+        values |= {f"{test.statistic}_p": test.p_value for test in selection.assessment.adequacy or ()}
+    return structs.replace(
+        row,
         model=winner.name,
+        iqtree_model=export(selection, "iqtree", model_only=True).text,
+        raxml_ng_model=export(selection, "raxml-ng", model_only=True).text,
         criterion=selection.criterion,
         weight=selection.rankings[selection.criterion].weights[0],
         tree_length=sum(winner.branch_lengths),
@@ -96,6 +142,10 @@ class Batch(Struct, frozen=True):
 
     def to_tsv(self) -> bytes:
         return format_tsv(COLUMNS, self.records())
+
+    def _repr_html_(self) -> str:
+        rows = [[model, f"{count:,}"] for model, count in self.wins()]
+        return notebook_table(repr(self)[1:-1], ["Best model", "Loci"], rows, self.warnings)
 
     def __repr__(self) -> str:
         return f"<Batch in {self.folder}: {len(self.ok)} ok, {len(self.failed)} failed, {len(self.pending)} pending>"

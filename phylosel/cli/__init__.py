@@ -17,6 +17,7 @@ COMMANDS = {
     "check": "Say what an alignment holds, what looks wrong and the memory a run needs.",
     "batch": "Run `select` on many loci, on one machine or a cluster.",
     "sbatch": "Print a SLURM script that runs a batch as a job array.",
+    "screen": "List the loci of a batch that are fit for tree building.",
     "report": "Print or convert a saved result.",
     "export": "Give the selected model to the next program.",
     "convert": "Write an alignment in a form that other programs read.",

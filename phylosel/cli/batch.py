@@ -24,6 +24,7 @@ batch_options = combine(
     click.argument("inputs", nargs=-1, type=PATH, metavar="INPUT..."),
     click.option("--out", required=True, type=PATH, metavar="DIR", help="The folder for the results."),
     click.option("--list", "lists", multiple=True, type=PATH, help="A file that lists inputs, one per line."),
+    click.option("--adequacy", is_flag=True, help="Also test whether each winner fits at all, as `assess` does."),
 )
 
 
@@ -55,7 +56,8 @@ def report_folder(path: str, outputs: Outputs, ranking: dict[str, Any]) -> None:
         raise OptionError(f"--{unfit} needs one result, such as {os.path.join(path, 'loci', 'LOCUS.json')}.")
     batch = read_batch(path, **ranking)
     outputs.check([*Folder(path).files(), *(row.input for row in batch.rows), *named_paths(vars(batch.options))])
-    outputs.write(batch, overview)
+    page = outputs.paths.get("html", "-")
+    outputs.write(batch, overview, html={"page_folder": os.curdir if page == "-" else os.path.dirname(page)})
 
 
 @contextmanager

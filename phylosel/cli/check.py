@@ -23,6 +23,8 @@ lazy from phylosel.reports.check import check_text
 def command(alignment: str, sequences: bool, json_path: str | None, force: bool, **options: Any) -> None:
     """Say what ALIGNMENT holds, what looks wrong in it and how much memory a run will need. Fits nothing.
 
+    A folder of loci is checked as one matrix.
+
     The options of `select` are accepted, so that a planned run can be checked as it is, with its --tree.
     """
     if file := None if json_path is None else OutputFile(json_path, CHECK, force):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,14 +13,16 @@ from phylosel.cli.outputs import deliver, force_option
 from phylosel.data.alignment import Alignment
 from phylosel.data.ascertainment import variable_sites
 from phylosel.data.charset import Charset, Span
+from phylosel.data.diagnosis import listing
 from phylosel.data.emptiness import without_empty
 from phylosel.errors import InputError, OptionError
 from phylosel.exports.partitioning import assigned
 from phylosel.io.alignment import read_alignment
+from phylosel.io.by_products import OUTPUT_FOLDER
 from phylosel.io.limits import check_size
 from phylosel.io.partitioned import read_partitioned
-from phylosel.io.plain import WRITERS, renamings
-from phylosel.io.replacing import CONVERSION, OutputFile
+from phylosel.io.plain import WRITERS, plain_nexus, plain_sets, renamings
+from phylosel.io.replacing import CHARSETS, CONVERSION, OutputFile
 from phylosel.options import Options, PartitionOptions
 
 _SPAN = re.compile(r"(\d{1,12})(?:-(\d{1,12})(?:\\(\d{1,12}))?)?")
@@ -36,6 +39,10 @@ _SPAN = re.compile(r"(\d{1,12})(?:-(\d{1,12})(?:\\(\d{1,12}))?)?")
 @click.option("--drop-constant", is_flag=True, help="Drop the columns that could be constant, as +ASC needs.")
 @click.option("--constant-sites", metavar="A,C,G,T", help="Append so many constant columns of each base.")
 @click.option("--drop-empty", is_flag=True, help="Drop the sequences and columns that hold only missing data.")
+@click.option("--drop-sequence", "dropped", multiple=True, metavar="NAME", help="Leave it out. May be repeated.")
+@click.option(
+    "--partitions-out", type=PATH, help="Of a folder: its NEXUS file of charsets.  [default: OUT.partitions.nex]"
+)
 @force_option
 @reading_options
 def command(
@@ -46,6 +53,7 @@ def command(
     protein: str | None,
     keep_numbering: bool,
     partitions: str | None,
+    partitions_out: str | None,
     force: bool,
     **options: Any,
 ) -> None:
@@ -53,6 +61,8 @@ def command(
 
     Names are reduced to letters, digits, dots and underscores, and all missing data is written as a gap.
     In PHYLIP the amino-acid code J becomes X.
+
+    A folder of loci is joined by name into one matrix, with a charset for each locus.
     """
     reading = {name: options.pop(name) for name in ("format", "datatype", "dots")}
     columns = {kind: _spans(kind, text) for kind, text in (("dna", dna), ("protein", protein)) if text is not None}
@@ -62,12 +72,47 @@ def command(
         raise OptionError("--keep-numbering and --partitions need --dna-columns or --protein-columns.")
     file = OutputFile(out, CONVERSION, force)
     file.check(filter(None, [alignment, partitions]))
+    if os.path.isdir(alignment):
+        _refuse_inside(alignment, out, partitions_out)
+    if os.path.isdir(alignment) and not columns:
+        return _join(alignment, target, file, partitions_out, reading, options)
+    if partitions_out:
+        raise OptionError("--partitions-out is for a whole folder of loci.")
     if columns:
         data = _columns(alignment, columns, keep_numbering, partitions=partitions, **reading)
     else:
-        data = read_alignment(alignment, **reading)
+        data = read_alignment(alignment, **reading, join=True)
     data = _edited(data, **options)
     deliver(file, WRITERS[target](data), [*data.warnings, *renamings(data.names)])
+
+
+def _refuse_inside(folder: str, *paths: str | None) -> None:
+    for path in (Path(os.path.realpath(path)) for path in paths if path and path != "-"):
+        if path.is_relative_to(os.path.realpath(folder)) and OUTPUT_FOLDER not in path.parts:
+            raise OptionError(f"{path} would be taken for another locus of {folder}. Write it outside that folder.")
+
+
+def _join(
+    folder: str, target: str, file: OutputFile, sets_path: str | None, reading: dict[str, Any], edits: dict[str, Any]
+) -> None:
+    """NEXUS holds its own charsets. Beside the other formats they get a file."""
+    if edits["drop_constant"] or edits["constant_sites"] or edits["drop_empty"]:
+        raise OptionError("The charsets of a folder count every column. Convert it first, and then edit the matrix.")
+    if not sets_path and target != "nexus" and file.path != "-":
+        sets_path = f"{file.path}.partitions.nex"
+    if sets_file := sets_path and OutputFile(sets_path, CHARSETS, file.force):
+        if sets_path == "-" or os.path.realpath(sets_path) == os.path.realpath(file.path):
+            raise OptionError("--partitions-out needs a file of its own.")
+        sets_file.check([])
+    data, charsets = read_partitioned(folder, PartitionOptions(**reading))
+    data, sets = _edited(data, **edits), plain_sets(charsets)
+    if target == "nexus":
+        text = plain_nexus(data, [charset.datatype for charset in charsets for _ in range(charset.sites)]) + sets
+    else:
+        text = WRITERS[target](data)
+    deliver(file, text, [*data.warnings, *renamings(data.names)])
+    if sets_file:
+        sets_file.write(f"#NEXUS\n{sets}")
 
 
 def _spans(datatype: str, text: str) -> tuple[Span, ...]:
@@ -88,7 +133,15 @@ def _columns(path: str, columns: dict[str, tuple[Span, ...]], keep_numbering: bo
     return data if keep_numbering else replace(data, codes=data.codes.take(assigned(charsets), axis=1))
 
 
-def _edited(data: Alignment, drop_constant: bool, constant_sites: str | None, drop_empty: bool) -> Alignment:
+def _edited(
+    data: Alignment, drop_constant: bool, constant_sites: str | None, drop_empty: bool, dropped: tuple[str, ...]
+) -> Alignment:
+    if unknown := [name for name in dropped if name not in data.names]:
+        raise InputError(f"{data.source}: there is no sequence {unknown[0]!r}. There are: {listing(data.names)}.")
+    if dropped:
+        if not (kept := [taxon for taxon, name in enumerate(data.names) if name not in dropped]):
+            raise OptionError("--drop-sequence leaves no sequence.")
+        data = replace(data, names=tuple(data.names[taxon] for taxon in kept), codes=data.codes[kept])
     if drop_constant:
         data = variable_sites(data, drop=True)
     if counts := Options(constant_sites=constant_sites).constant_counts:

@@ -15,7 +15,7 @@ lazy from phylosel.results.partitioning import Partitioning
 
 
 @click.command("export")
-@click.argument("result", type=PATH, metavar="RESULT.json")
+@click.argument("result", type=PATH, metavar="RESULT.json|DIR")
 @click.option("--to", "program", required=True, metavar="PROGRAM", help=f"One of {', '.join(PROGRAMS)}.")
 @click.option("--fixed", is_flag=True, help="Hold the parameters at their fitted values.")
 @click.option("--model-only", is_flag=True, help="Print just the model, in the program's words.")
@@ -32,10 +32,12 @@ lazy from phylosel.results.partitioning import Partitioning
     type=click.Choice(list(CRITERIA), case_sensitive=False),
     help="Export this criterion's winner instead.",
 )
+@click.option("--only", type=PATH, help="Of a batch, only the loci that this file lists, as `screen` prints them.")
 def command(result: str, program: str, datatype: str | None, **options: Any) -> None:
     """Print the command or block that gives the selected model, or a partitioning scheme, to the next program.
 
     If the program cannot express the winner, the best model that it can express is exported, with a note.
+    For the folder of a batch, it prints a script that builds every locus's tree.
     """
     if datatype:
         scheme = saved.located(api.report(result), result, options["alignment"])

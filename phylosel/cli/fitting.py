@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 import phylosel
-from phylosel.cli.options import PATH, fit_options, partition_options, select_options
-from phylosel.cli.outputs import Outputs, output_options, scheme_output_options
+from phylosel.cli.options import PATH, fit_options, partition_options, select_options, typed
+from phylosel.cli.outputs import SCHEME_OUTPUTS, Outputs, output_options, scheme_output_options
 from phylosel.cli.progress import progress_bar
+from phylosel.errors import OptionError
 from phylosel.options import (
     BAYES_PARTS,
     DEFAULT_ERROR,
@@ -44,8 +45,11 @@ def fit(alignment: str, outputs: Outputs, **options: Any) -> None:
 @partition_options
 @scheme_output_options
 def partition(alignment: str, outputs: Outputs, **options: Any) -> None:
-    """Choose a model for each gene or codon position of ALIGNMENT, and with --merge the best way to group them."""
-    _run("partition", outputs, alignment, options)
+    """Choose a model for each gene or codon position of ALIGNMENT, and with --merge the best way to group them.
+
+    ALIGNMENT may also be a folder of loci, a partition_finder.cfg, or IQ-TREE's NEXUS file that names alignments.
+    """
+    _run("partition", outputs, alignment, typed(options))
 
 
 @click.command()
@@ -65,8 +69,13 @@ def partition(alignment: str, outputs: Outputs, **options: Any) -> None:
 @select_options
 @output_options
 def assess(alignment: str, outputs: Outputs, **options: Any) -> None:
-    """Select a model for ALIGNMENT, then ask how sure the choice is and whether the winner fits at all."""
-    _run("assess", outputs, alignment, options, named_paths({"models": ",".join(options["compare"])}))
+    """Select a model for ALIGNMENT, then ask how sure the choice is and whether the winner fits at all.
+
+    Given a scheme that `partition --json` saved, it assesses the model of each subset.
+    """
+    if alignment.lower().endswith(".json") and (unfit := outputs.unfit(SCHEME_OUTPUTS)):
+        raise OptionError(f"--{unfit} does not apply to a partitioning scheme.")
+    _run("assess", outputs, alignment, typed(options), named_paths({"models": ",".join(options["compare"])}))
 
 
 @click.command()

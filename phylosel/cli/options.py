@@ -4,9 +4,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
+from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
-from phylosel.options import HYPOTHESES, PROGRAMS, SCHEME_CRITERIA, TREE_METHODS, PartitionOptions, flag_of
+from phylosel.options import (
+    HYPOTHESES,
+    PROGRAMS,
+    SCHEME_CRITERIA,
+    SCHEME_PROGRAMS,
+    TREE_METHODS,
+    PartitionOptions,
+    flag_of,
+)
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(readable=False)  # completes file names; the readers and writers report what is wrong with a file
@@ -19,6 +28,12 @@ def combine(*decorators: Decorator) -> Decorator:
         return command
 
     return decorate
+
+
+def typed(options: dict[str, Any]) -> dict[str, Any]:
+    """Without those that only have their default."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}
 
 
 def _option(field: str, text: str, **settings: Any) -> Decorator:
@@ -67,18 +82,25 @@ model_options = combine(
     _subset_model_options,
     _option("constant_sites", "How many constant columns of each base were left out.", metavar="A,C,G,T"),
 )
-candidate_options = combine(
-    _option("schemes", "How many DNA substitution schemes.", metavar="[3|5|7|11|203]"),
-    _option("rates", "Rate models: E (equal), I, G, I+G, G8, R3, I+R3; R and I+R choose the count.", metavar="LIST"),
-    _option("frequencies", "DNA: equal,ml (default), counted. Protein: model,counted (default).", metavar="LIST"),
-    _option("models", "Exactly these models, such as HKY+G4,GTR+I+G4, in any program's spelling.", metavar="LIST"),
-    _option(
-        "program",
-        f"Only what one of {', '.join(PROGRAMS)} can express.",
-        metavar="PROGRAM",
-        shell_complete=_completion(PROGRAMS),
-    ),
-)
+
+
+def _candidate_options(programs: Sequence[str]) -> Decorator:
+    return combine(
+        _option("schemes", "How many DNA substitution schemes.", metavar="[3|5|7|11|203]"),
+        _option(
+            "rates", "Rate models: E (equal), I, G, I+G, G8, R3, I+R3; R and I+R choose the count.", metavar="LIST"
+        ),
+        _option("frequencies", "DNA: equal,ml (default), counted. Protein: model,counted (default).", metavar="LIST"),
+        _option("models", "Exactly these models, such as HKY+G4,GTR+I+G4, in any program's spelling.", metavar="LIST"),
+        _option(
+            "program",
+            f"Only what one of {', '.join(programs)} can express.",
+            metavar="PROGRAM",
+            shell_complete=_completion(programs),
+        ),
+    )
+
+
 ranking_options = combine(
     _option("criterion", "Sorts the table and picks the model that is exported."),
     _option("dt_loss", "The distance between branch lengths for DT."),
@@ -90,20 +112,20 @@ ranking_options = combine(
 threads_option = _option("threads", "[default: the CPUs that the job was granted]", type=int)
 
 select_options = combine(
-    candidate_options, model_options, tree_options, ranking_options, reading_options, threads_option
+    _candidate_options(PROGRAMS), model_options, tree_options, ranking_options, reading_options, threads_option
 )
 fit_options = combine(model_options, tree_options, reading_options, threads_option)
 partition_options = combine(
-    _option("partitions", "A RAxML-style or NEXUS file.  [default: the charsets in ALIGNMENT]", type=PATH),
+    _option("partitions", "A RAxML, NEXUS or PartitionFinder file.  [default: the charsets in ALIGNMENT]", type=PATH),
     _option("charpartition", "Use this charpartition of the file.", metavar="NAME"),
-    _option("charsets", "Use only these charsets.", metavar="LIST"),
+    _option("charsets", "Use only these charsets. * and ? are wildcards, and -NAME leaves some out.", metavar="LIST"),
     _option("codons", "Split these charsets, or all, by codon position.", metavar="LIST|all"),
     _option("branches", "How the subsets' branch lengths relate."),
     _option("merge", "Merge subsets while the score improves."),
     _option("search", "Try every pair, or only similar ones; auto goes by their number."),
     _option("checkpoint", "Keep finished fits here, so that the same command resumes.", type=PATH, metavar="DIR"),
     _option("criterion", "Scores the whole scheme.", choices=SCHEME_CRITERIA),
-    candidate_options,
+    _candidate_options(SCHEME_PROGRAMS),
     _subset_model_options,
     tree_options,
     reading_options,

@@ -66,18 +66,18 @@ class Outputs(NamedTuple):
         """The first option in use that this kind of result does not have."""
         return next((name for name in (*self.paths, *self.details) if name not in allowed), None)
 
-    def write(self, result: Any, writers: ModuleType = phylosel) -> None:
+    def write(self, result: Any, writers: ModuleType = phylosel, **settings: dict[str, Any]) -> None:
         """Files come first, so that a reader who leaves the pipe early loses none of them.
 
         One that is refused only now, such as a tree that differs from the one in its file, costs no other output.
-        `writers` has `to_text`, and a `to_FORMAT` for each format in use.
+        `writers` has `to_text`, and a `to_FORMAT` for each format in use, which gets that format's `settings`.
         """
 
         def render(option: str) -> bytes:
             if option in _TREES:
                 source = option == "averaged-tree-out" and getattr(result, "bayes", None)
                 return f"{getattr(source or result, _TREES[option])}\n".encode()
-            return getattr(writers, f"to_{option}")(result)
+            return getattr(writers, f"to_{option}")(result, **settings.get(option, {}))
 
         piped, refusals = None, []
         for option, path in self.paths.items():

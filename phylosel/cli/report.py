@@ -4,9 +4,8 @@ import os
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from phylosel.cli.options import PATH, ranking_options
+from phylosel.cli.options import PATH, ranking_options, typed
 from phylosel.cli.outputs import SCHEME_OUTPUTS, Outputs, output_options
 from phylosel.cli.process import warn
 from phylosel.errors import InputError, OptionError
@@ -26,8 +25,7 @@ def command(result: str, outputs: Outputs, **options: Any) -> None:
 
     A ranking option that is not given keeps its saved value, whatever default is shown below.
     """
-    source = click.get_current_context().get_parameter_source
-    changes = {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}
+    changes = typed(options)
     if os.path.isdir(result):
         return report_folder(result, outputs, changes)
     saved = report(result, **changes)

@@ -31,6 +31,7 @@ def command(
     mem: str | None,
     directive: tuple[str, ...],
     threads: int | None,
+    adequacy: bool,
     **options: Any,
 ) -> None:
     """Print a SLURM script that runs `phylosel batch` as a job array. Nothing is submitted.
@@ -40,7 +41,7 @@ def command(
     if "-" in lists:
         raise OptionError("--list must name a file, because the jobs read it later.")
     checked = Options(threads=threads, **options)
-    plan = make_plan(inputs, lists, out, checked)
+    plan = make_plan(inputs, lists, out, checked, adequacy)
     arguments = [*_given_options(), "--", *inputs]
     script = array_script(plan, arguments, shards=shards, cpus=threads or 1, time=time, mem=mem, directives=directive)
     click.echo(os.fsencode(script), nl=False)

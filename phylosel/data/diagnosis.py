@@ -8,7 +8,6 @@ from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA
 from phylosel.data.patterns import Patterns
 
-_LISTED = 3
 _MAX_TAXA_FOR_OVERLAP = 2000  # every pair is compared
 
 
@@ -29,6 +28,10 @@ def identical_groups(patterns: Patterns) -> list[list[int]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
+def repeated_sequences(patterns: Patterns) -> int:
+    return sum(len(group) - 1 for group in identical_groups(patterns))
+
+
 def listing(names: Sequence[object], separator: str = ", ", most: int = 10) -> str:
     """The first few names, quoted, and how many more there are."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
@@ -40,14 +43,6 @@ def sequence_warnings(names: Sequence[str], patterns: Patterns) -> Iterator[str]
         yield (
             "Three sequences have only one tree and say little about rate variation among sites. "
             "Add sequences before trusting +I or +G."
-        )
-    if groups := identical_groups(patterns):
-        sets = "; ".join(listing([names[taxon] for taxon in group], " = ", _LISTED) for group in groups[:_LISTED])
-        if len(groups) > _LISTED:
-            sets += f" ({len(groups)} sets in all)"
-        yield (
-            f"Some sequences are identical: {sets}. All were kept, and their branches count in K for every model. "
-            "Keep one of each for a smaller K, which matters to AICc."
         )
     observed = patterns.codes != patterns.alphabet.missing
     has_data = patterns.has_data

@@ -44,6 +44,18 @@ class Patterns(Struct, frozen=True, eq=False, dict=True):
             shared[tally > 0] &= masks[code]
         return shared
 
+    @property
+    def informative_sites(self) -> int:
+        """Those at which two or more states each occur, unambiguously, in two or more sequences."""
+        repeated = [tally >= 2 for code, tally in self.tallies.items() if code < self.alphabet.size]
+        return int(self.weights[np.sum(repeated, axis=0) >= 2].sum()) if repeated else 0
+
+    @property
+    def missing(self) -> float:
+        """The share of the cells that are gaps or unknown."""
+        absent = self.tallies.get(self.alphabet.missing, 0) * self.weights
+        return float(absent.sum() / (self.weights.sum() * len(self.codes)))
+
     @cached_property
     def frequencies(self) -> NDArray[np.float64]:
         """Counted state frequencies. An ambiguous symbol is shared among its states; absent states get a floor."""

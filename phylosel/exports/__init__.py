@@ -39,7 +39,7 @@ def writer_for(program: str) -> Program:
     return getattr(import_module(f"{__name__}.{module}"), name)()
 
 
-def can_express(program: str, model: Model, branches: str = "separate") -> bool:
+def can_express(program: str, model: Model, branches: str = "proportional") -> bool:
     """Whether the program can estimate this model; for a subset, with the `branches` linked so."""
     return writer_for(program).can_express(model, fixed=False) and writer_for(program).can_link(model, branches)
 
@@ -60,13 +60,10 @@ def export(
     if not isinstance(result, Selection) and program not in SCHEME_PROGRAMS:
         *others, last = SCHEME_PROGRAMS
         raise OptionError(f"A partitioning scheme can be exported to {', '.join(others)} or {last}.")
-    if fixed and not writer.fixes_values:
-        raise OptionError(f"{writer.label} cannot be given fixed parameter values. Leave out --fixed.")
     if alignment and (model_only or not writer.embeds_data):
-        programs = "MrBayes, PAUP* or BEAST 2" if isinstance(result, Selection) else "MrBayes"
-        raise OptionError(f"Of this result's exports, only a whole input file for {programs} can hold the sequences.")
+        raise OptionError("Only a whole input file for MrBayes, PAUP* or BEAST 2 can hold the sequences.")
     if isinstance(result, Selection):
-        fit, notes = _expressible_fit(result, writer, fixed)
+        fit, notes = expressible_fit(result, writer, fixed)
         jobs = [job := Job(fit, fixed, source, alignment)]
         text, use = (writer.model(job), []) if model_only else writer.whole(job)
         if model_only and job.options.constant_sites:
@@ -80,8 +77,10 @@ def export(
     return Export(text, (*notes, *caveats, *use), ",".join(job.fit.name for job in jobs))
 
 
-def _expressible_fit(selection: Selection, writer: Program, fixed: bool) -> tuple[RankedFit, list[str]]:
+def expressible_fit(selection: Selection, writer: Program, fixed: bool) -> tuple[RankedFit, list[str]]:
     """With a note, if it is not the result's choice."""
+    if fixed and not writer.fixes_values:
+        raise OptionError(f"{writer.label} cannot be given fixed parameter values. Leave out --fixed.")
     fits = {fit.name: fit for fit in selection.models}
     order = (fits[entry.name] for entry in (selection.bayes or selection).models)
     fit = next((fit for fit in order if writer.can_express(fit.model, fixed=fixed)), None)

@@ -48,6 +48,9 @@ class IqTree(CommandProgram):
             flags += ["-fconst", counts]
         return shlex.join([executable(), "-s", path, "-m", self.model(job), *flags, "--prefix", prefix])
 
+    def tree_file(self, job: Job, path: str, prefix: str) -> str:
+        return f"{prefix}.treefile"
+
     def can_link(self, model: Model, branches: str) -> bool:
         return branches != "shared" or model.rates.kind != "R"
 

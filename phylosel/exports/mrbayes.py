@@ -20,6 +20,7 @@ class MrBayes(NexusProgram):
     label = "MrBayes"
     limits = "it has no +R, +ASC or median gamma rates, and estimates only the schemes of JC, HKY and GTR"
     block = "mrbayes"
+    launcher = "mb"
     analysis = ("mcmc ngen=1000000 samplefreq=1000", "sump", "sumt")
 
     def allows(self, model: Model, fixed: bool) -> bool:
@@ -55,8 +56,7 @@ class MrBayes(NexusProgram):
         commands.append("unlink statefreq=(all) revmat=(all) tratio=(all) shape=(all) pinvar=(all)")
         if count > 1 and result.options.branches in _UNLINKING:
             commands.append(_UNLINKING[result.options.branches])
-        title = "1 subset" if count == 1 else f"{count:,} subsets"
-        text = self.file(title, commands, job.alignment, column_types(result))
+        text = self.file(job.title, commands, job.alignment, column_types(result))
         if job.alignment:
             return text, renamings(job.alignment.names)
         if result.alignment.datatype == "mixed":

@@ -40,6 +40,10 @@ class PartitionedJob(Struct, frozen=True, dict=True):
         names = (f"s{number}_" + "_".join(subset.names) for number, subset in enumerate(self.result.subsets, 1))
         return [name.replace(".", "_")[:_LONGEST_NAME] for name in plain_names(list(names))]
 
+    @property
+    def title(self) -> str:
+        return "1 subset" if len(self.jobs) == 1 else f"{len(self.jobs):,} subsets"
+
     def table(self) -> str:
         return "\n".join(f"{name}\t{model}" for name, model in zip(self.names, self.models, strict=True))
 

@@ -33,6 +33,9 @@ class PhyMl(CommandProgram):
     def command(self, job: Job, path: str, prefix: str) -> str:
         return f"phyml -i {shlex.quote(path)} {self.model(job)}"
 
+    def tree_file(self, job: Job, path: str, prefix: str) -> str:
+        return f"{path}_phyml_tree.txt"
+
     def caveats(self, job: Job) -> list[str]:
         model, notes = job.fit.model, []
         if job.fixed and not _holds_all(job):

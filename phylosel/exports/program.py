@@ -36,12 +36,21 @@ class Job(NamedTuple):
         return "0" if estimate is None else number(estimate) if self.fixed else word
 
 
+class Run(NamedTuple):
+    """How a script runs a program on one locus."""
+
+    prefix: str  # of the paths of its files
+    steps: list[str]  # shell commands
+    tree: str = ""  # where the best tree is written, if the program gives one
+
+
 class Program(ABC):
     label: str
     limits = "it lacks their kind"  # what it cannot express, for the message that no model is left
     families: tuple[type[Family], ...] = (Gtr, Empirical)
     fixes_values = True
     embeds_data = False
+    launcher = suffix = ""  # if it does: the command that runs such a file, and how the file's name ends
 
     def can_express(self, model: Model, *, fixed: bool) -> bool:
         """No program is taken to know a kind of model until its writer says so."""
@@ -58,6 +67,11 @@ class Program(ABC):
     @abstractmethod
     def whole(self, job: Job) -> Written:
         """The command or block."""
+
+    def run(self, job: Job, export: str, *, must_copy: bool = False) -> Run:
+        """`export` is the command that prints the whole input file."""
+        prefix = job.source.prefix((self.label, self.model(job)))
+        return Run(prefix, [f"{export} > {prefix}{self.suffix}", f"{self.launcher} {prefix}{self.suffix}"])
 
     def can_link(self, model: Model, branches: str) -> bool:
         """Whether a subset may have this model, when the subsets' branch lengths are linked in this way."""
@@ -93,21 +107,29 @@ class CommandProgram(Program):
     def command(self, job: Job, path: str, prefix: str) -> str:
         """`prefix` starts the paths of its outputs."""
 
+    def tree_file(self, job: Job, path: str, prefix: str) -> str:
+        """Where the command leaves its best tree."""
+        return ""
+
     def whole(self, job: Job) -> Written:
+        return shell_line(self.run(job).steps), job.source.notes
+
+    def run(self, job: Job, export: str = "", *, must_copy: bool = False) -> Run:
         source, prefix = job.source, job.source.prefix(self.model(job))
         flags = self.conversion_flags(job)
         # A file has the fitted number of columns, or is not readable as it is. Of a pipe nothing is known.
         is_edited = "--constant-sites" in flags or (flags and not source.is_file)
         format = "phylip" if self.writes_beside_input else "fasta"
-        must_copy = self.writes_beside_input or bool(is_edited)
+        must_copy = must_copy or self.writes_beside_input or bool(is_edited)
         path, conversions = source.input(prefix, [*flags, "--drop-empty"], format, must_copy=must_copy)
-        return shell_line([*conversions, self.command(job, path, prefix)]), source.notes
+        return Run(prefix, [*conversions, self.command(job, path, prefix)], self.tree_file(job, path, prefix))
 
 
 class NexusProgram(Program):
     """A program that takes its model from a block of a NEXUS file."""
 
     embeds_data = True
+    suffix = ".nex"
     block: str  # the block's name
     setup: tuple[str, ...] = ()  # the commands before the model
     analysis: tuple[str, ...]  # and those after it, in a whole file

@@ -68,6 +68,9 @@ class RaxmlNg(_RaxmlFamily):
     def command(self, job: Job, path: str, prefix: str) -> str:
         return shlex.join(["raxml-ng", "--msa", path, "--model", self.model(job), "--prefix", prefix])
 
+    def tree_file(self, job: Job, path: str, prefix: str) -> str:
+        return f"{prefix}.raxml.bestTree"
+
     def partitioned(self, job: PartitionedJob) -> Written:
         """It refuses unassigned columns, so it gets an alignment without them, and the charsets in its numbers."""
         result, prefix, notes = job.result, job.prefix(self), job.source.notes
@@ -122,6 +125,10 @@ class Raxml(_RaxmlFamily):
         counts = " ".join(map(str, job.options.constant_counts))
         partition = f"[asc~{prefix}.counts], ASC_DNA{_frequency_suffix(job.fit.model)}, all = 1-{job.source.sites}"
         return f"echo {counts} > {prefix}.counts && echo '{partition}' > {prefix}.part && {command} -q {prefix}.part"
+
+    def tree_file(self, job: Job, path: str, prefix: str) -> str:
+        folder, run = os.path.split(prefix)
+        return f"{folder}/RAxML_{'bestTree' if job.fit.model.rates.kind else 'result'}.{run}"
 
     def caveats(self, job: Job) -> list[str]:
         model = job.fit.model

@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePath
+from typing import Any
 
 from msgspec import Struct
 
 from phylosel.data.ascertainment import could_be_constant
 from phylosel.errors import InputError
 from phylosel.io.alignment import read_alignment
+from phylosel.io.by_products import OUTPUT_FOLDER
 from phylosel.results.selection import AlignmentInfo, Run
 
-OUTPUT_FOLDER = "phylosel-trees"  # in the working directory. A batch passes over it.
 _PLACEHOLDER = "ALIGNMENT"
 _SUFFIXES = {"fasta": ".fasta", "phylip": ".phy"}
 
@@ -98,7 +99,7 @@ class Source(Struct, frozen=True, dict=True):
         return shlex.join(["phylosel", "convert", self.path, *options, *flags])
 
     @property
-    def _reading(self) -> dict[str, str]:
+    def _reading(self) -> dict[str, Any]:
         return {name: getattr(self.run.options, name) for name in ("format", "datatype", "dots")}
 
     def _is_plain(self) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -11,9 +12,11 @@ from phylosel.io.detect import detect_format
 from phylosel.io.fasta import letters_of
 from phylosel.io.raw import RawAlignment, Row, squeeze
 from phylosel.io.symbols import to_alignment
-from phylosel.io.text import FilePath, decode, read_text, reading
+from phylosel.io.text import FilePath, decode, label_of, read_text, reading
 from phylosel.options import Options
 lazy from phylosel.io.active import restricted_alignment, restricts
+lazy from phylosel.io.concatenation import concatenate, concatenate_folder
+lazy from phylosel.io.partitions import charset_files, nexus_commands
 
 _READERS = {  # the module that has parse_FORMAT, which is imported on first use
     "fasta": "fasta",
@@ -31,13 +34,16 @@ AlignmentSource = FilePath | Alignment | Mapping[str, Any] | Iterable[Any]
 
 
 def read_alignment(
-    source: AlignmentSource, *, format: str = "auto", datatype: str = "auto", dots: str = "auto"
+    source: AlignmentSource, *, format: str = "auto", datatype: str = "auto", dots: str = "auto", join: bool = False
 ) -> Alignment:
-    """Read a path ("-" is standard input), a Biopython alignment or a mapping from name to sequence."""
+    """Read a path ("-" is standard input), a Biopython alignment or a mapping from name to sequence.
+
+    With `join`, the path may be a folder of loci, or a NEXUS file whose charsets name their files.
+    """
     if isinstance(source, Alignment):
         return source
     options = Options(format=format, datatype=datatype, dots=dots)
-    return _active_alignment(*read_raw_alignment(source, options.format), options)
+    return _mentioning_charsets(*read_raw_alignment(source, options, join), options)
 
 
 def parse_alignment(
@@ -48,21 +54,19 @@ def parse_alignment(
     check_format(options.format)
     with reading(label):
         raw = _parse(decode(data), options.format)
-    return _active_alignment(raw, label, options)
+    return _mentioning_charsets(raw, label, options)
 
 
-def read_raw_alignment(source: AlignmentSource, format: str) -> tuple[RawAlignment, str]:
+def read_raw_alignment(source: AlignmentSource, options: Options, join: bool) -> tuple[RawAlignment, str]:
     """The rows of text, not yet checked, and what messages call their source."""
-    check_format(format)
+    check_format(options.format)
     if isinstance(source, Alignment):
         rows = list(map(Row, source.names, letters_of(source), strict=True))
         return RawAlignment(rows, datatype=source.alphabet.name), source.source
     if isinstance(source, str) and "\n" in source and not os.path.exists(source):
         raise InputError("This is the text of an alignment. Give a path, or a mapping from name to sequence.")
     if isinstance(source, str | os.PathLike):
-        text, label = read_text(source)
-        with reading(label):
-            return _parse(text, format), label
+        return _read_path(os.fspath(source), options, join), label_of(source)
     with reading("alignment"):
         rows = [Row(str(name), _letters(name, sequence)) for name, sequence in _named_sequences(source)]
         return RawAlignment(rows), "alignment"
@@ -71,6 +75,38 @@ def read_raw_alignment(source: AlignmentSource, format: str) -> tuple[RawAlignme
 def check_format(format: str) -> None:
     if format not in FORMATS:
         raise OptionError(f"Unknown format {format!r}. Choose from {', '.join(FORMATS)}.")
+
+
+def _read_path(path: str, options: Options, join: bool) -> RawAlignment:
+    if os.path.isdir(path):
+        if not join:
+            raise InputError(
+                f"{label_of(path)}: this is a folder. Give it to `phylosel batch` for a model per locus, "
+                "or to `phylosel partition` for its loci together."
+            )
+        return concatenate_folder(path, partial(_read_locus, options))
+    text, label = read_text(path)
+    with reading(label):
+        files = charset_files(text, path) if join else []
+        if not files:
+            return _parse(text, options.format)
+    raw = concatenate({file: _read_locus(options, file) for file in files}, label)
+    raw.commands = nexus_commands(text)
+    return raw
+
+
+def _read_locus(options: Options, path: str) -> Alignment:
+    raw = _read_path(path, options, join=False)
+    raw.fewest_rows = 1
+    return _active_alignment(raw, label_of(path), options)
+
+
+def _mentioning_charsets(raw: RawAlignment, label: str, options: Options) -> Alignment:
+    if (count := sum(command.name == "charset" for command in raw.commands)) > 1 and not raw.loci:
+        raw.warnings.append(
+            f"The file defines {count} charsets, which are taken as one here. `phylosel partition` gives each a model."
+        )
+    return _active_alignment(raw, label, options)
 
 
 def _active_alignment(raw: RawAlignment, label: str, options: Options) -> Alignment:

@@ -1,8 +1,10 @@
 """Choose among a file's charsets, check them, and split them by codon position."""
 
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from phylosel.data.charset import Charset, spans_of
@@ -10,8 +12,10 @@ from phylosel.data.diagnosis import listing
 from phylosel.errors import InputError
 from phylosel.io.partitions import Definitions
 from phylosel.io.sets import Mask, check_ranges
+from phylosel.io.text import first_few
 from phylosel.options import PartitionOptions
 
+_SLIGHT_COLUMNS, _SLIGHT_SHARE = 100, 0.25  # of an overlap; that of ATP8 with ATP6 is about a fifth of it
 _POSITIONS = {1: "pos1", 2: "pos2", 3: "pos3", 0: "noncoding"}
 
 
@@ -57,17 +61,29 @@ def _differ(subsets: list[Charset], charsets: list[Charset]) -> bool:
 
 
 def _named(names: str, charsets: Sequence[Charset]) -> list[Charset]:
+    """A name may have the wildcards * and ?. After a minus it leaves charsets out, of all if none was named yet."""
     by_name = {charset.name.lower(): charset for charset in charsets}
-    for name in names.split(","):
-        if name.lower() not in by_name:
-            raise InputError(
-                f"there is no charset {name!r}. There are: {listing([c.name for c in charsets], most=40)}."
-            )
-    return [by_name[name] for name in dict.fromkeys(names.lower().split(","))]
+    chosen: dict[str, Charset] = {}
+    for number, name in enumerate(names.split(",")):
+        is_exclusion = name.startswith("-") and name.lower() not in by_name
+        pattern = name.lower()[is_exclusion:]
+        matches = [pattern] if pattern in by_name else [key for key in by_name if fnmatchcase(key, pattern)]
+        if not matches:
+            known = listing([charset.name for charset in charsets], most=40)
+            raise InputError(f"there is no charset {name[is_exclusion:]!r}. There are: {known}.")
+        if is_exclusion:
+            chosen = dict(chosen if number else by_name)
+            for key in matches:
+                chosen.pop(key, None)
+        else:
+            chosen |= {key: by_name[key] for key in matches}
+    if not chosen:
+        raise InputError(f"{names!r} leaves no charset. Exclude fewer.")
+    return list(chosen.values())
 
 
 def check_charsets(charsets: Sequence[Charset], sites: int, used: Mask | None = None) -> None:
-    """Refuse empty, repeated and overlapping charsets. An overlap in columns that are not `used` does no harm."""
+    """Refuse empty, repeated and overlapping charsets. Given the `used` columns, a slight overlap in them passes."""
     if not charsets:
         raise InputError("the charpartition is empty. List its subsets.")
     check_spans(charsets, sites)
@@ -78,6 +94,24 @@ def check_charsets(charsets: Sequence[Charset], sites: int, used: Mask | None = 
         distinct.add(charset)
 
 
+def disjoint(charsets: Sequence[Charset], sites: int, warnings: list[str]) -> list[Charset]:
+    """A column that is listed again stays with the first charset that has it."""
+    free, kept, repeats = np.ones(sites, bool), [], {}
+    for charset in charsets:
+        columns = charset.columns()
+        own = np.unique(columns[free[columns]])
+        free[own] = False
+        if len(own) < len(columns):
+            repeats[charset.name] = len(columns) - len(own)
+            charset = replace(charset, spans=spans_of(own))
+        if charset.spans:
+            kept.append(charset)
+    if repeats:
+        counts = first_few([f"{count} in {name!r}" for name, count in repeats.items()], 5)
+        warnings.append(f"Columns that are listed again count once, in the first charset that has them: {counts}.")
+    return kept
+
+
 def check_spans(charsets: Iterable[Charset], sites: int) -> None:
     for charset in charsets:
         if not charset.spans:
@@ -86,17 +120,23 @@ def check_spans(charsets: Iterable[Charset], sites: int) -> None:
 
 
 def _overlap(charsets: Sequence[Charset], sites: int, used: Mask | None) -> str | None:
+    """Neighbouring genes may share a few columns. More than that is a second way to divide the same data."""
     owners = np.full(sites, -1)
     for index, charset in enumerate(charsets):
+        shared: dict[int, list[int]] = {}  # columns, by the charset that had them first
         for first, last, stride in charset.spans:
             columns = slice(first - 1, last, stride)
             claimed = owners[columns]
-            if len(taken := np.flatnonzero(claimed >= 0)):
-                other, column = charsets[claimed[taken[0]]], first + stride * taken[0]
-                if other is charset:
-                    return f"charset {charset.name!r} lists column {column} twice"
-                return f"charsets {other.name!r} and {charset.name!r} overlap, first at column {column}"
-            claimed[:] = index if used is None else np.where(used[columns], index, -1)
+            for place in np.flatnonzero(claimed >= 0).tolist():
+                shared.setdefault(int(claimed[place]), []).append(first + stride * place)
+            claimed[(claimed < 0) & (True if used is None else used[columns])] = index
+            for owner, both in shared.items():
+                other = charsets[owner]
+                slight = min(_SLIGHT_COLUMNS, _SLIGHT_SHARE * min(other.sites, charset.sites))
+                if used is None or len(both) > slight:
+                    if other is charset:
+                        return f"charset {charset.name!r} lists column {both[0]} twice"
+                    return f"charsets {other.name!r} and {charset.name!r} overlap, first at column {both[0]}"
     return None
 
 

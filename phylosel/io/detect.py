@@ -46,10 +46,10 @@ _NOT_ALIGNMENTS = [
 
 def detect_format(text: str) -> str:
     head = text.lstrip()[:_HEAD]
-    if "\0" not in head:
-        for format, pattern in _SIGNATURES.items():
-            if re.match(pattern, head, re.I | re.M):
-                return "xmfa" if format == "fasta" and "\n=" in text else format
+    for format, pattern in _SIGNATURES.items():
+        # Pasted text may bring a NUL byte into a NEXUS comment.
+        if (format == "nexus" or "\0" not in head) and re.match(pattern, head, re.I | re.M):
+            return "xmfa" if format == "fasta" and "\n=" in text else format
     for pattern, kind, remedy in _NOT_ALIGNMENTS:
         if re.match(pattern, head, re.I):
             raise InputError(f"this is {kind}, not an alignment that can be read. {remedy}.")

@@ -8,6 +8,7 @@ from phylosel.io.limits import check_size
 from phylosel.io.raw import RawAlignment, Row, squeeze
 from phylosel.io.text import excerpt
 
+_TREE = re.compile(r"\n[ \t]*\(")  # HyPhy puts one after the last sequence
 _COMMENT = re.compile(r"^[ \t]*[;#].*", re.M)
 # Indentation, or the byte order mark that `cat` leaves when it joins files
 _BEFORE_HEADER = re.compile(r"^[^\S\n]*+\ufeff?>", re.M)
@@ -22,6 +23,10 @@ def parse_fasta(text: str, first_line: int = 1) -> RawAlignment:
     before, *records = ("\n" + text).split("\n>")
     if before.strip():
         raise InputError(f"FASTA starts with a '>' line, not with {excerpt(before.strip())}. Remove that text.")
+    warnings = []
+    if records and (tree := _TREE.search(records[-1])) and "," in records[-1][tree.end() :]:
+        records[-1] = records[-1][: tree.start()]
+        warnings.append("The tree after the sequences was ignored. To use it, save it alone and give it with --tree.")
     rows, line = [], before.count("\n") + first_line
     for record in records:
         name, _, body = record.partition("\n")
@@ -29,7 +34,7 @@ def parse_fasta(text: str, first_line: int = 1) -> RawAlignment:
         if ">" in body:
             raise InputError(f"{row} runs into the next '>', as when files are joined. Put a line break before it.")
         line += record.count("\n") + 1
-    return RawAlignment(rows)
+    return RawAlignment(rows, warnings=warnings)
 
 
 def letters_of(alignment: Alignment) -> list[str]:

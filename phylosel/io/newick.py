@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,21 +23,32 @@ _NEXUS = re.compile(r"\s*#\s?nexus", re.I)
 _TREE_NAME = re.compile(rf"(?:{QUOTED}|[^=])*+=")
 _COUNTS = re.compile(r"\A[\d\s]+(?=\()")  # PAML and PHYLIP put the number of trees first
 
+_NOTES = re.compile(r"^[ \t]*//.*", re.M | re.S)  # PAML reads no further
+_ENDS_LIKE_TREE = re.compile(r"\([^,]*+,.*\)[^\s(),]*+$", re.S)
+_MARK = re.compile(r"\s*+(\{[^{}]*+\}|[#$] ?[0-9]++)\s*+$")  # a branch's class, for HyPhy or PAML
+
 # How an alignment's name may be spelt in a tree, from the strictest. Tree programs cut a FASTA header at its first
-# space, and some replace its punctuation.
+# space, and some replace its punctuation or change its case.
 _SPELLINGS: list[Callable[[str], str]] = [
     lambda name: name,
     lambda name: unicodedata.normalize("NFC", name).replace(" ", "_"),
     lambda name: re.sub(r"\W", "_", name),
+    lambda name: re.sub(r"\W", "_", _MARK.sub("", name)),
+    lambda name: re.sub(r"\W", "_", _MARK.sub("", name)).casefold(),
 ]
 
 
-def read_tree(source: FilePath, names: Sequence[str]) -> Tree:
-    """The one tree of a file or of Newick text, as written, with its tips numbered by `names`."""
+def read_tree(source: FilePath, names: Sequence[str], warnings: list[str] | None = None) -> Tree:
+    """The one tree of a file or of Newick text, with its tips numbered by `names`. Other tips are pruned."""
     tree, tips, label = _load(source)
     with reading(label):
-        taxon_of_tip = np.array([*_match(tips, names), -1])
-    return replace(tree, taxa=taxon_of_tip[tree.taxa])
+        taxa = _match(tips, names)
+    tree = replace(tree, taxa=np.array([*taxa, -1])[tree.taxa])
+    if not (pruned := [tip for tip, taxon in zip(tips, taxa, strict=True) if taxon < 0]):
+        return tree
+    if warnings is not None:
+        warnings.append(f"The tree was pruned of the tips that the alignment lacks: {listing(pruned)}.")
+    return tree.canonical(range(len(names)))
 
 
 def read_named_tree(source: FilePath) -> tuple[Tree, tuple[str, ...]]:
@@ -57,12 +67,20 @@ def _load(source: FilePath) -> tuple[Tree, tuple[str, ...], str]:
 
 def parse_newick(text: str) -> tuple[Tree, tuple[str, ...]]:
     """The tree and its tips' names from left to right. Inner labels are dropped; missing lengths are NaN."""
-    found = list(islice(_nexus_trees(text) if _NEXUS.match(text) else _bare_trees(text), 2))
-    if not found:
+    trees = (_named(*found) for found in (_nexus_trees(text) if _NEXUS.match(text) else _bare_trees(text)))
+    if not (first := next(trees, None)):
         raise InputError("it holds no tree. Give a Newick file, or a NEXUS file with a TREES block.")
-    if len(found) > 1:
+    if any(_splits(*other) != _splits(*first) for other in trees):  # MrBayes writes its consensus twice
         raise InputError("it holds more than one tree. Save the one to use (the best, or a consensus) on its own.")
-    [(newick, translation)] = found
+    return first
+
+
+def _splits(tree: Tree, names: tuple[str, ...]) -> tuple[list[str], set[int]]:
+    ranks = np.argsort(np.argsort(np.array(names, object)))
+    return sorted(names), set(replace(tree, taxa=np.append(ranks, -1)[tree.taxa]).bipartitions())
+
+
+def _named(newick: str, translation: dict[str, str]) -> tuple[Tree, tuple[str, ...]]:
     tree, tips = _parse(newick)
     names = tuple(translation.get(tip, tip) for tip in tips)
     if not all(map(str.strip, names)):
@@ -73,11 +91,18 @@ def parse_newick(text: str) -> tuple[Tree, tuple[str, ...]]:
 
 
 def _bare_trees(text: str) -> Iterator[tuple[str, dict[str, str]]]:
-    for statement in statements(text):
-        if newick := _COUNTS.sub("", statement.text).strip():
-            if not newick.startswith("("):
-                raise InputError(f"a Newick tree starts with '(', not with {excerpt(newick)}. Give one tree alone.")
+    """Notes may follow the first tree."""
+    pieces = (_COUNTS.sub("", statement.text).strip() for statement in statements(_without_notes(text)))
+    for number, newick in enumerate(filter(None, pieces)):
+        if newick.startswith("("):
             yield newick, {}
+        elif not number or _ENDS_LIKE_TREE.search(newick):
+            raise InputError(f"a Newick tree starts with '(', not with {excerpt(newick)}. Give one tree alone.")
+
+
+def _without_notes(text: str) -> str:
+    notes = _NOTES.search(text, text.find(";") + 1) if ";" in text else None
+    return text[: notes.start()] if notes else text
 
 
 def _nexus_trees(text: str) -> Iterator[tuple[str, dict[str, str]]]:
@@ -117,8 +142,9 @@ def _parse(newick: str) -> tuple[Tree, list[str]]:
         elif kind == "name" and expects_node:
             taxa.append(len(tips))
             tips.append(unquote(token.rstrip()))
-        elif kind == ":" and previous in ("name", ")"):
-            lengths[-1] = _length(token[1:], newick, found.start())
+        elif kind == ":" and (previous in ("name", ")") or (previous == ":" and taxa[-1] < 0)):
+            # jModelTest writes a clade's support between colons, before its length.
+            lengths[-1] = _length(_MARK.sub("", token[1:]), newick, found.start())
         elif kind in ",)" and unclosed and not expects_node:
             unclosed[-1].append(len(parents) - 1)
             if kind == ")":
@@ -155,7 +181,7 @@ def _syntax_error(cause: str, newick: str, position: int) -> InputError:
 
 
 def _match(tips: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Each tip's index in `names`. A looser spelling counts only where it leaves one candidate on each side."""
+    """Each tip's index in `names`, or -1. A looser spelling counts only where it leaves one candidate on each side."""
     matched: dict[int, int] = {}
     free_tips, free_names = dict(enumerate(tips)), dict(enumerate(names))
     for cut in (False, True):
@@ -166,12 +192,12 @@ def _match(tips: Sequence[str], names: Sequence[str]) -> list[int]:
                 if spelling in tip_of:
                     matched[tip_of[spelling]] = taxon
                     del free_tips[tip_of[spelling]], free_names[taxon]
-    if free_tips or free_names:
+    if free_names:
         raise InputError(
             f"the tree's tips and the alignment's names differ. Only in the tree: {listing([*free_tips.values()])}. "
-            f"Only in the alignment: {listing([*free_names.values()])}. Rename or prune them until both agree."
+            f"Only in the alignment: {listing([*free_names.values()])}. Rename them, or add the missing tips."
         )
-    return [matched[tip] for tip in range(len(tips))]
+    return [matched.get(tip, -1) for tip in range(len(tips))]
 
 
 def _unique(spellings: dict[int, str]) -> dict[str, int]:

@@ -14,7 +14,8 @@ _SPECIAL = re.compile(r"""[\[;'"]""")
 _BRACKET = re.compile(r"[\[\]]")
 _QUOTED = re.compile(QUOTED)
 _TOKEN = re.compile(rf"{QUOTED}|[=,:()]|[^\s=,:()]+")
-_KEYWORD = re.compile(r"\s*+(?:#\s?nexus\s*+)?(\w*)", re.I)
+_REMARKS = re.compile(r"(?:\s*+#(?:\s?nexus|.*+))*+", re.I)  # scripts write # lines between the commands
+_KEYWORD = re.compile(rf"{_REMARKS.pattern}\s*+(\w*)", re.I)
 
 
 class Statement(NamedTuple):
@@ -55,6 +56,11 @@ def unquote(token: str) -> str:
     return token[1:-1].replace("''", "'") if token[0] == "'" else token[1:-1]
 
 
+def taxon_key(name: str) -> str:
+    """NEXUS ignores case, and takes an underscore for a space."""
+    return name.lower().replace(" ", "_")
+
+
 def whole_number(settings: dict[str, str], key: str) -> int:
     """A setting such as NTAX; 0 if it is absent."""
     value = settings.get(key, "0")
@@ -66,7 +72,7 @@ def whole_number(settings: dict[str, str], key: str) -> int:
 def commands(text: str) -> Iterator[Command]:
     """Every command of a NEXUS file but BEGIN and END."""
     block = ""
-    for body, line, closed in statements(text):
+    for body, line, closed in statements(text, remarks=True):
         keyword = _KEYWORD.match(body)
         assert keyword
         name, rest = keyword[1].lower(), body[keyword.end() :]
@@ -78,11 +84,10 @@ def commands(text: str) -> Iterator[Command]:
             yield Command(block, name, rest, line + keyword[0].count("\n"), closed)
 
 
-def statements(text: str) -> Iterator[Statement]:
-    """Split at the semicolons that stand outside comments and quotes."""
+def statements(text: str, *, remarks: bool = False) -> Iterator[Statement]:
+    """Split at the semicolons that stand outside comments, quotes and, if it may have them, `remarks`."""
     parts: list[str] = []
-    start = position = 0
-    line = 1
+    start, position, line = 0, _after_remarks(text, 0) if remarks else 0, 1
     while found := _SPECIAL.search(text, position):
         at, position = found.span()
         if found[0] == "[":
@@ -93,11 +98,17 @@ def statements(text: str) -> Iterator[Statement]:
             body = "".join([*parts, text[start:at]])
             yield Statement(body, line, True)
             parts, start, line = [], position, line + body.count("\n")
+            position = _after_remarks(text, position) if remarks else position
         # A quote inside a word, as in O'Brien or 5'UTR, opens nothing.
         elif (at == 0 or text[at - 1].isspace() or text[at - 1] in "(),=:;]") and (quoted := _QUOTED.match(text, at)):
             position = quoted.end()
     if (body := "".join([*parts, text[start:]])).strip():
         yield Statement(body, line, False)
+
+
+def _after_remarks(text: str, position: int) -> int:
+    found = _REMARKS.match(text, position)
+    return found.end() if found else position
 
 
 def _comment_end(text: str, start: int) -> int:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from itertools import batched
 
 from msgspec import Struct, field
 
 from phylosel.data.alphabet import ALPHABETS, DNA, PROTEIN
 from phylosel.errors import InputError
 from phylosel.io.limits import check_size
-from phylosel.io.nexus import DATATYPES, QUOTED, Command, commands, unquote, whole_number
+from phylosel.io.nexus import DATATYPES, QUOTED, Command, commands, taxon_key, unquote, whole_number
 from phylosel.io.raw import RawAlignment, Row, disagreement, fitness, join_blocks, respell, several_alignments, squeeze
 
 _NAME = re.compile(rf"({QUOTED}|\S+)")
@@ -159,7 +161,26 @@ def _labelled(command: Command, sets: _StateSets, taxa: int, sites: int, interle
         if not disagreement(rows, taxa or len(rows), sites):
             return rows
         readings.append(rows)
+    for read in (_respelled_blocks, _word_by_word):
+        with suppress(InputError):
+            if not disagreement(rows := read(command, sets, sites), taxa or len(rows), sites):
+                return rows
     return max(readings, key=lambda rows: fitness(rows, sites))
+
+
+def _respelled_blocks(command: Command, sets: _StateSets, sites: int) -> list[Row]:
+    """To NEXUS, 'a b' in one block and A_b in the next are one taxon."""
+    first: dict[str, str] = {}
+    pieces = _pieces(_lines(command), sets)
+    return join_blocks((first.setdefault(taxon_key(name), name), symbols, line) for name, symbols, line in pieces)
+
+
+def _word_by_word(command: Command, sets: _StateSets, sites: int) -> list[Row]:
+    """A matrix with several sequences on a line. Each is one word, or else a name could slip in among the states."""
+    words = [(word, number) for line, number in _lines(command) for word in _NAME.findall(sets.collapse(line))]
+    if len(words) % 2:
+        raise InputError("a name has no sequence.")
+    return [Row(unquote(name), symbols, line) for (name, line), (symbols, _) in batched(words, 2, strict=True)]
 
 
 def _sequential(command: Command, sets: _StateSets, sites: int) -> Iterator[Row]:

@@ -14,7 +14,7 @@ from phylosel.data.diagnosis import listing
 from phylosel.errors import InputError
 from phylosel.io.active import Active
 from phylosel.io.alignment import AlignmentSource, read_raw_alignment
-from phylosel.io.charsets import check_charsets, check_spans, choose_charsets, split_codons
+from phylosel.io.charsets import check_charsets, check_spans, choose_charsets, disjoint, split_codons
 from phylosel.io.datatypes import dna_columns, guess_datatypes
 from phylosel.io.partitions import mixed_ranges, nexus_commands, nexus_sets, parse_partitions
 from phylosel.io.raw import RawAlignment
@@ -35,7 +35,7 @@ def read_partitioned(
     Deleted sequences are dropped, but columns keep the file's numbers: excluded ones are unassigned, and the extra
     copies of weighted ones follow the last.
     """
-    raw, label = read_raw_alignment(source, options.format)
+    raw, label = read_raw_alignment(source, options, join=True)
     with reading(label):
         grid = letter_grid(raw, options.dots)
     active = Active(raw, grid)
@@ -79,10 +79,13 @@ def _find_charsets(
     """`file` is the text and label of --partitions. With one, a fault in the alignment's own sets does not matter."""
     sites, used = grid.shape[1], active.used
     with reading(label):
-        ranges = mixed_ranges(raw.commands, sites)
+        ranges = list(raw.loci.values()) or mixed_ranges(raw.commands, sites)
+    files = {path: locus.spans[0] for path, locus in raw.loci.items()} or {label: (1, sites, 1)}
     label = file[1] if file else label
     with reading(label):
-        found = parse_partitions(file[0], sites) if file else nexus_sets(raw.commands, sites)
+        found = parse_partitions(file[0], sites, files) if file else nexus_sets(raw.commands, sites, files)
+        if raw.loci and not (file or found.charsets):
+            found.charsets = {locus.name.lower(): locus for locus in ranges}
         charsets = choose_charsets(found, options, used, warnings)
     positions = active.codon_positions() if options.codons or charsets is None else None
     with reading(label):
@@ -98,7 +101,7 @@ def _find_charsets(
         charsets = _typed(_in_use(charsets, used, warnings), raw, grid, used, ranges, options.datatype, warnings)
         if codons:  # before the excluded columns go, since they count in the reading frame
             charsets = split_codons(charsets, codons, positions, warnings)
-        return [charset.within(used) for charset in _in_use(charsets, used, warnings)]
+        return disjoint([charset.within(used) for charset in _in_use(charsets, used, warnings)], sites, warnings)
 
 
 def _in_use(charsets: list[Charset], used: Mask, warnings: list[str]) -> list[Charset]:

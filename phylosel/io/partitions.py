@@ -1,20 +1,23 @@
-"""The syntax of partition files: RAxML's lines, and the sets of NEXUS as IQ-TREE, PAUP* and MrBayes write them."""
+"""The syntax of partition files: RAxML's lines, which PartitionFinder's resemble, and the sets of NEXUS."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from phylosel.data.charset import Charset
+from phylosel.data.charset import Charset, Span
 from phylosel.errors import InputError
-from phylosel.io.nexus import DATATYPES, Command, commands
+from phylosel.io.nexus import DATATYPES, QUOTED, Command, commands, unquote
+from phylosel.io.partitionfinder import data_blocks, is_configuration
 from phylosel.io.sets import Assignment, ColumnSets, Group, assignment, check_ranges
-from phylosel.io.text import excerpt, reading
+from phylosel.io.text import excerpt, first_few, reading
 from phylosel.models.empirical import MATRICES
 
 _NEXUS = re.compile(r"\s*(#\s?nexus|\[[^\]]*\]\s*[^,\s]|(begin|charset|charpartition)\s)", re.I)
+_FILE = re.compile(rf"\s*+({QUOTED}|[^:]++):(.*)", re.S)  # IQ-TREE's charset gene = gene.phy: 1-300
 _TYPES = (
     DATATYPES
     | dict.fromkeys(("nt", "dnax"), "dna")
@@ -36,12 +39,12 @@ class Definitions(Struct):
             raise InputError(f"the name {charset.name!r} is used twice. Give every charset a name of its own.")
 
 
-def parse_partitions(text: str, sites: int) -> Definitions:
-    """`sites` is the alignment's length, which "." stands for."""
-    if _NEXUS.match(text):
-        return nexus_sets(nexus_commands(text), sites)
+def parse_partitions(text: str, sites: int, files: Mapping[str, Span] = {}) -> Definitions:
+    """`sites` is the alignment's length, which "." stands for, and `files` has the columns that each file gave."""
+    if not is_configuration(text) and _NEXUS.match(text):
+        return nexus_sets(nexus_commands(text), sites, files)
     found = Definitions()
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in data_blocks(text) if is_configuration(text) else enumerate(text.split("\n"), 1):
         if line.strip() and not line.lstrip().startswith("#"):
             with reading(f"line {number}"):
                 found.add(_raxml_line(line, sites))
@@ -50,11 +53,21 @@ def parse_partitions(text: str, sites: int) -> Definitions:
 
 def nexus_commands(text: str) -> list[Command]:
     """Those of a file of partitions; a RAxML-style file has none."""
-    return list(commands(text)) if _NEXUS.match(text) else []
+    return list(commands(text)) if _NEXUS.match(text) and not is_configuration(text) else []
 
 
-def nexus_sets(source: Sequence[Command], sites: int) -> Definitions:
-    found, sets = Definitions(), ColumnSets(sites, source)
+def charset_files(text: str, path: str) -> list[str]:
+    """The alignments that the charsets of the NEXUS file at `path` name, unless it has a matrix of its own."""
+    source = nexus_commands(text) if not re.search(r"(?i)\bmatrix\b\s", text) else []
+    lists = (command.text.partition("=")[2] for command in source if command.name == "charset")
+    names = dict.fromkeys(unquote(found[1].strip()) for members in lists if (found := _FILE.match(members)))
+    # IQ-TREE looks in the working directory.
+    beside = {name: os.path.join(os.path.dirname(path), name) for name in names}
+    return [place if os.path.exists(place) else name for name, place in beside.items()]
+
+
+def nexus_sets(source: Sequence[Command], sites: int, files: Mapping[str, Span] = {}) -> Definitions:
+    found, sets = Definitions(), ColumnSets(sites, source, files)
     numbered: list[str] = []  # MrBayes's own partitions
     for command in sorted(source, key=lambda command: command.name != "charset"):
         with reading(f"line {command.line}"):
@@ -99,7 +112,7 @@ def _set_partition(value: str, found: Definitions, numbered: list[str]) -> str |
 
 
 def _raxml_line(line: str, sites: int) -> Charset:
-    heading, _, members = line.rpartition("=")
+    heading, _, members = re.sub(r";\s*(#.*)?$", "", line).rpartition("=")
     model, _, name = (part.strip() for part in heading.rpartition(","))
     if not name:
         raise InputError(f"{excerpt(line.strip())} is not a partition line. Write it like: DNA, gene1 = 1-300")
@@ -107,16 +120,36 @@ def _raxml_line(line: str, sites: int) -> Charset:
 
 
 def read_charset(written: Assignment, sets: ColumnSets) -> Charset:
+    if found := _FILE.fullmatch(written.text):
+        return _in_file(written._replace(text=found[2]), _file_columns(unquote(found[1].strip()), written.name, sets))
     name, words = written.name, written.words()
-    if ":" in words:
-        raise InputError(
-            f"charset {name!r} names an alignment file of its own. Concatenate the files and give column ranges, "
-            "or run `phylosel batch` on them."
-        )
     typed = words[1:2] == [","] and words[0][0].isalpha() and words[0].lower() not in sets.charsets
     datatype = _datatype(words[0], name) if typed else "auto"
     members = words if datatype == "auto" else words[2:]
     return Charset(name, sets.listed(written._replace(text=" ".join(members)), is_charset=True), datatype)
+
+
+def _file_columns(file: str, owner: str, sets: ColumnSets) -> Span:
+    """A file is known by the end of its path, since the two paths may start from different folders."""
+    steps = [step for step in os.path.normpath(file).split(os.sep) if step not in ("", "..")]
+    found = sets.files_by_name.get(steps[-1] if steps else "", [])
+    if len(found) > 1:
+        found = [path for path in found if os.path.normpath(path).split(os.sep)[-len(steps) :] == steps]
+    if len(found) != 1:
+        raise InputError(
+            f"charset {owner!r} is in the file {file!r}, but the alignment is {first_few(list(sets.files))}. "
+            "To read the files that the charsets name, give the partition file alone, in the alignment's place."
+        )
+    return sets.files[found[0]]
+
+
+def _in_file(written: Assignment, columns: Span) -> Charset:
+    """Its columns count from the start of its file, and * stands for all of them."""
+    before, sites = columns[0] - 1, columns[1] - columns[0] + 1
+    text = re.sub(r"\*\s*$", "all", written.text)
+    own = read_charset(written._replace(text=text), ColumnSets(sites))
+    check_ranges(own.spans, f"charset {own.name!r}", sites)
+    return replace(own, spans=tuple((before + first, before + last, stride) for first, last, stride in own.spans))
 
 
 def _subsets(groups: list[Group]) -> Iterator[Charset]:

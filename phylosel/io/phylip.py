@@ -60,6 +60,8 @@ def _read_header(text: str) -> tuple[_Body, list[str]]:
         raise InputError(f"the header declares {taxa} sequences of {sites} sites, so the alignment is empty.")
     if "P" in options:
         raise InputError("the header's option P means that columns are patterns with counts. Give the full alignment.")
+    if sum(line.startswith(">") for line in lines) == taxa:  # PAML allows FASTA's mark before each name
+        lines = [line[1:].lstrip() if line.startswith(">") else line for line in lines]
     start = _after_genes(lines, sites) if "G" in options else 1
     warnings = [
         "The genes of PAML's option G were read as one alignment. To fit them apart, list their columns in a file "

@@ -10,6 +10,7 @@ lazy from anyascii import anyascii
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import PROTEIN
+from phylosel.data.charset import Charset, spans_text
 from phylosel.io.fasta import letters_of, write_fasta
 from phylosel.io.text import first_few
 
@@ -72,6 +73,13 @@ def plain_nexus(alignment: Alignment, datatypes: Sequence[str] = ()) -> str:
         f"    format datatype={datatype} missing=? gap=-;\n    matrix\n"
         + "".join(f"    {line}" for line in _padded(rows))
         + "    ;\nend;\n"
+    )
+
+
+def plain_sets(charsets: Sequence[Charset]) -> str:
+    named = zip(plain_names([charset.name for charset in charsets]), charsets, strict=True)
+    return (
+        "begin sets;\n" + "".join(f"    charset {name} = {spans_text(own.spans)};\n" for name, own in named) + "end;\n"
     )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from phylosel.data.charset import Charset
 from phylosel.errors import InputError
 from phylosel.io.limits import check_size
 from phylosel.io.nexus import Command
@@ -32,6 +33,8 @@ class RawAlignment(Struct):
     warnings: list[str] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)  # of a NEXUS file, without MATRIX and TREE
     labels: list[str] = field(default_factory=list)  # its TAXLABELS
+    loci: dict[str, Charset] = field(default_factory=dict)  # by path, if it was joined from several files
+    fewest_rows: int = 3
 
 
 def squeeze(text: str) -> str:

@@ -32,6 +32,7 @@ PAGE = Kind("a page", rb"(?s)<!DOCTYPE html>.* - phylosel</title>")
 JMODELTEST = Kind("a jmodeltest report", rb"phylosel \S+\nArguments = ")
 TREE = Kind("a tree", rb"\(.*:\d(\d*\.\d{12}|[.\d]*e-)", is_distinctive=False)  # other programs round their lengths
 SIMULATION = Kind("a simulated alignment", rb">", is_distinctive=False)
+CHARSETS = Kind("a file of charsets", rb"#NEXUS\nbegin sets;\n", is_distinctive=False)
 CONVERSION = Kind("a converted alignment", rb">|\d+ \d+\n|#NEXUS\n", is_distinctive=False)
 
 

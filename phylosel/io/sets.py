@@ -1,7 +1,8 @@
 """The lists of NEXUS: columns by number, range or charset, and sequences by name, number, range or taxset."""
 
+import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from phylosel.data.charset import Charset, Span, spans_of
 from phylosel.errors import InputError
-from phylosel.io.nexus import QUOTED, Command, split_tokens, unquote
+from phylosel.io.nexus import QUOTED, Command, split_tokens, taxon_key, unquote
 from phylosel.io.text import excerpt
 
 Mask = NDArray[np.bool_]
@@ -80,11 +81,19 @@ class ColumnSets:
     IQ-TREE lets a charset be called 12, and a 12 in a list may then be either. The rest of the file must tell which.
     """
 
-    def __init__(self, sites: int, commands: Sequence[Command] = ()) -> None:
+    def __init__(self, sites: int, commands: Sequence[Command] = (), files: Mapping[str, Span] = {}) -> None:
         self.sites = sites
+        self.files = files  # the columns that came from each file
         self.commands = commands
         self.charsets: dict[str, Charset | InputError] = {}  # by name in lower case
         self.predefined: dict[str, Callable[[], Mask]] = {"all": lambda: np.ones(sites, bool)}
+
+    @cached_property
+    def files_by_name(self) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for path in self.files:
+            paths.setdefault(os.path.basename(path), []).append(path)
+        return paths
 
     def listed(self, written: Assignment, is_charset: bool = False) -> tuple[Span, ...]:
         if not written.vector:
@@ -221,8 +230,8 @@ class TaxonSets:
 
     def __init__(self, names: Sequence[str], labels: Sequence[str]) -> None:
         """`labels`, from TAXLABELS, number the taxa if they are the matrix's names in another order."""
-        self.rows = {_taxon_key(name): row for row, name in enumerate(names)} | {n: row for row, n in enumerate(names)}
-        order = [self.rows.get(label, self.rows.get(_taxon_key(label), -1)) for label in labels]
+        self.rows = {taxon_key(name): row for row, name in enumerate(names)} | {n: row for row, n in enumerate(names)}
+        order = [self.rows.get(label, self.rows.get(taxon_key(label), -1)) for label in labels]
         self.order = order if sorted(order) == list(range(len(names))) else list(range(len(names)))
         self.positions = {row: position for position, row in enumerate(self.order)}
         self.taxsets: dict[str, Mask | InputError] = {"all": np.ones(len(names), bool)}
@@ -250,7 +259,7 @@ class TaxonSets:
         if re.fullmatch(_NUMBER, word) and 1 <= int(word) <= len(self.order):
             return int(word) - 1
         name = unquote(word)
-        return self.positions.get(self.rows.get(name, self.rows.get(_taxon_key(name), -1)))
+        return self.positions.get(self.rows.get(name, self.rows.get(taxon_key(name), -1)))
 
     def _range(self, word: str, owner: str) -> slice:
         ends, _, stride = word.partition("\\")
@@ -263,7 +272,3 @@ class TaxonSets:
             f"{excerpt(word)} in {owner!r} is not a sequence's name, a number or range from 1 to {len(self.order)}, "
             "or an earlier taxset."
         )
-
-
-def _taxon_key(name: str) -> str:
-    return name.lower().replace(" ", "_")

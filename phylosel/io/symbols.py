@@ -78,7 +78,7 @@ def _refuse_hidden_dna(grid: NDArray[np.uint8], as_protein: bool) -> None:
         )
 
 
-def _check_names(rows: Sequence[Row]) -> None:
+def _check_names(rows: Sequence[Row], fewest: int) -> None:
     seen: dict[str, int] = {}
     for number, (name, _, line) in enumerate(rows, 1):
         if not name.strip():
@@ -88,7 +88,7 @@ def _check_names(rows: Sequence[Row]) -> None:
         if name in seen:
             raise repeated_name(name, seen[name], line)
         seen[name] = line
-    if len(rows) < 3:
+    if len(rows) < fewest:
         held = {0: "no sequence", 1: "only 1 sequence", 2: "only 2 sequences"}[len(rows)]
         raise InputError(f"it holds {held}; a tree needs at least 3. Add sequences.")
 
@@ -120,7 +120,7 @@ def _refuse_stray_symbols(rows: Sequence[Row]) -> None:
 def _cells(raw: RawAlignment, dots: str) -> bytes:
     """All rows, checked and end to end, in upper case, with any dots that stand for the first row filled in."""
     rows, dots = raw.rows, raw.dots if dots == "auto" else dots
-    _check_names(rows)
+    _check_names(rows, raw.fewest_rows)
     _check_lengths(rows)
     if not all(row.symbols.isascii() for row in rows):
         _refuse_stray_symbols(rows)

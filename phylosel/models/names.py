@@ -26,7 +26,7 @@ _FREQUENCY_MODES: dict[str, FrequencyMode] = {
 # Each kind of part after a "+". RAxML-NG marks mean and median gamma rates with M and A.
 _KINDS = {
     "frequencies": re.compile("|".join(_FREQUENCY_MODES)),
-    "invariant": re.compile("I[OU]?"),
+    "invariant": re.compile("I[OUC]?"),
     "variation": re.compile("G[0-9]{0,9}[MA]?|R[0-9]{0,9}"),
     "ascertainment": re.compile("ASC(_LEWIS)?"),
 }
@@ -77,7 +77,7 @@ def split_model(text: str) -> dict[str, Part]:
             raise OptionError(
                 f"Model {text!r}: +{match[1]} is not supported. Use +F, +FO, +FQ, +I, +G4, +R3 (any count) or +ASC."
             )
-        if kind in parts:
+        if kind in parts and (word, parts[kind].word) != ("I", "I"):  # ModelFinder has printed GTR+F+I+I+R3
             raise OptionError(f"Model {text!r}: +{parts[kind].word} and +{word} cannot be combined.")
         parts[kind] = Part(word, tuple(braces for braces in match.groups()[1:] if braces is not None))
     return parts

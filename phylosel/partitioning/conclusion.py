@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from phylosel.data.diagnosis import listing, sequence_warnings
+from phylosel.data.diagnosis import listing, repeated_sequences, sequence_warnings
 from phylosel.data.patterns import compress
 from phylosel.io.newick import write_newick
 from phylosel.models.criteria import CRITERIA
@@ -40,7 +40,13 @@ def conclude(fitter: SubsetFitter, score: Scoring, fits: Fits, *, steps: Sequenc
         )
     return Partitioning(
         alignment=AlignmentInfo(
-            alignment.taxa, alignment.sites, patterns.count, datatype, alignment.names, score.sites
+            alignment.taxa,
+            alignment.sites,
+            patterns.count,
+            datatype,
+            alignment.names,
+            score.sites,
+            repeated_sequences(patterns),
         ),
         criterion=score.criterion,
         lnl=lnl,

@@ -44,7 +44,9 @@ def run_partition(
     threads = min(usable_threads(alignment, models, options) for models in supermatrix.candidates.values())
     with timed("tree", run.timings):
         report("Building the tree", 0, 1)
-        tree = starting_tree(_for_tree(supermatrix).without_empty_columns(), options, corrected, threads)
+        warnings = list(alignment.warnings)
+        tree = starting_tree(_for_tree(supermatrix).without_empty_columns(), options, corrected, threads, warnings)
+        supermatrix = replace(supermatrix, alignment=replace(alignment, warnings=tuple(warnings)))
     checkpoint = _checkpoint(options, run, supermatrix, tree)
     # Many small fits spend much time in Python, and need processes; a few would not repay their start.
     needs_processes = threads > 1 and len(charsets) > FEW_SUBSETS

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from phylosel.io.text import first_few
 from phylosel.reports import wording
 from phylosel.reports.sections import Section, Table, figure, span
 from phylosel.results.assessment import (
@@ -15,10 +16,15 @@ from phylosel.results.assessment import (
     Stability,
 )
 from phylosel.results.selection import LABELS, score_format
+lazy from phylosel.results.partitioning import Partitioning
 
 STATISTICS = {"goldman_cox": "Goldman-Cox", "composition": "Composition", "diversity": "Diversity per site"}
 _TREES = {"bionj": "BIONJ", "ml": "ML"}
 _TOP = 5
+_SUBSETS = (
+    "These are P-values from simulations under each model, fitted to its subset alone on the scheme's topology. "
+    "That of diversity is two-sided, and the others one-sided."
+)
 _AVERAGES = (
     "An average's SE includes both the error within each model and the spread between models. Its interval weighs "
     "the models by AIC, which leaves more room for the richer ones."
@@ -39,13 +45,47 @@ def sections(assessment: Assessment, *, whole: bool) -> list[Section]:
     return [section for section in found if isinstance(section, Section)]
 
 
+def scheme_verdict(scheme: Partitioning) -> str:
+    """Empty unless the subsets' models were tested."""
+    tested = {
+        number: tests for number, tests in _subset_tests(scheme) if tests[0].replicates >= tests[-1].replicates_needed
+    }
+    if failing := [str(number) for number, tests in tested.items() if any(test.rejected for test in tests)]:
+        share = f"{len(failing)} of {wording.count(len(tested), 'subset')}"
+        return f"The model does not fit in {share}: {first_few(failing, 10)}."
+    return "The model of every subset passes the tests of fit." if tested else ""
+
+
+def scheme_sections(scheme: Partitioning, *, whole: bool) -> list[Section]:
+    """A table of all subsets' tests, and if `whole` each one's findings."""
+    rows = [["", "Model", *STATISTICS.values(), f"At {wording.percent(TEST_LEVEL)}"]]
+    for number, tests in _subset_tests(scheme):
+        outcome = "rejected" if any(test.rejected for test in tests) else "not rejected"
+        rows.append(
+            [str(number), scheme.subsets[number - 1].model, *(f"{test.p_value:.3g}" for test in tests), outcome]
+        )
+    found = (
+        [Section("adequacy", "Does each subset's model fit?", [Table("><>>><", rows)], [_SUBSETS])] if rows[1:] else []
+    )
+    for number, subset in enumerate(scheme.subsets if whole else (), 1):
+        for section in sections(subset.assessment, whole=True) if subset.assessment else ():
+            found.append(section._replace(name=f"{section.name}{number}", title=f"Subset {number}. {section.title}"))
+    return found
+
+
+def _subset_tests(scheme: Partitioning) -> list[tuple[int, Sequence[AdequacyTest]]]:
+    assessed = ((number, subset.assessment) for number, subset in enumerate(scheme.subsets, 1))
+    return [(number, found.adequacy) for number, found in assessed if found and found.adequacy]
+
+
 def _adequacy(tests: Sequence[AdequacyTest], model: str) -> Section:
-    rows = [["Statistic", "Observed", "95% of simulations", "P", f"At {wording.percent(TEST_LEVEL)}"]]
+    rows = [["Statistic", "Observed", "95% of simulations", "P", "Sides", f"At {wording.percent(TEST_LEVEL)}"]]
     for test in tests:
         figures = [figure(test.observed), span(test.lower, test.upper), f"{test.p_value:.3g}"]
+        figures.append("two" if test.statistic == "diversity" else "one")
         rows.append([STATISTICS[test.statistic], *figures, "rejected" if test.rejected else "not rejected"])
     title = f"Does {model} fit? {wording.count(tests[0].replicates, 'simulated alignment')}"
-    return Section("adequacy", title, [Table("<>>><", rows)], list(dict.fromkeys(test.meaning for test in tests)))
+    return Section("adequacy", title, [Table("<>>><<", rows)], list(dict.fromkeys(test.meaning for test in tests)))
 
 
 def _stability(stability: Stability, model: str, criterion: str, limit: int | None) -> Section:
@@ -94,8 +134,10 @@ def _intervals(intervals: Intervals, model: str) -> Section:
         own.append([one.parameter, *figures, one.method])
     averaged = [["Model average", "Importance", "Estimate", "SE", "Between", heading]]
     for mean in intervals.averaged:
-        figures = [figure(value) for value in (mean.estimate, mean.standard_error, mean.between)]
+        figures = [figure(value) for value in (mean.estimate, mean.standard_error, round(mean.between, 12))]
         averaged.append([mean.parameter, f"{mean.importance:.3f}", *figures, span(mean.lower, mean.upper)])
+    if not any(mean.between for mean in intervals.averaged):
+        return Section("intervals", f"Estimates of {model}", [Table("<>>><", own)], [intervals.meaning])
     tables = [Table("<>>><", own), Table("<>>>>>", averaged)]
     return Section(
         "intervals", f"Estimates of {model}, and model averages", tables, [f"{intervals.meaning} {_AVERAGES}"]
@@ -103,7 +145,7 @@ def _intervals(intervals: Intervals, model: str) -> Section:
 
 
 def _comparisons(tests: Sequence[Comparison]) -> Section:
-    rows = [["Null", "Alternative", "2 dlnL", "Critical", "P", "Null is"]]
+    rows = [["Null", "Alternative", "2 dlnL", "Critical", "One-sided P", "Null is"]]
     for test in tests:
         figures = [f"{test.statistic:.2f}", f"{test.critical:.2f}", f"{test.p_value:.3g}"]
         rows.append([test.null, test.alternative, *figures, "rejected" if test.rejected else "kept"])

@@ -3,9 +3,11 @@
 import textwrap
 
 from phylosel.data.diagnosis import listing
+from phylosel.io.text import first_few
 from phylosel.reports.terminal import columns
 from phylosel.reports.wording import DATATYPES, count, p_value
-from phylosel.results.check import Check, SequenceCheck
+from phylosel.results.assessment import TEST_LEVEL
+from phylosel.results.check import Check, SequenceCheck, Symmetry
 
 _LISTED = 10
 
@@ -28,6 +30,7 @@ def check_text(check: Check, every_sequence: bool = False) -> str:
         "Ambiguous": [f"{check.ambiguous:.1%}"],
         "Duplicates": duplicates,
         "Composition": [*composition, f"{count(len(outliers), 'outlier')} among the sequences"],
+        "Symmetry": _symmetry(check.symmetry),
         "Memory": [
             f"about {_size(check.memory)} for {count(check.models, 'model')} on {count(check.threads, 'thread')}"
         ],
@@ -39,6 +42,18 @@ def check_text(check: Check, every_sequence: bool = False) -> str:
         header = ["", "Name", "Missing", "P", *(check.states if check.datatype == "dna" else "")]
         lines += columns([header, *(_row(entry)[: len(header)] for entry in listed)], "<<".ljust(len(header), ">"))
     return "\n".join(lines) + "\n"
+
+
+def _symmetry(found: Symmetry | None) -> list[str]:
+    if not found:
+        return ["undefined, since no two sequences differ"]
+    tests = {"P": found.overall, "marginal": found.marginal, "internal": found.internal}
+    pairs = first_few([listing(pair, " and ") for pair in found.pairs])
+    return [
+        ", ".join(f"{name} {p_value(test.p_value) if test else 'undefined'}" for name, test in tests.items()),
+        f"for the most divergent: {pairs}",
+        f"{found.rejected_pairs:,} of {count(found.tested_pairs, 'pair')} with P below {TEST_LEVEL}",
+    ]
 
 
 def _row(entry: SequenceCheck) -> list[str]:

@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Collection
 
 from phylosel.reports import wording
-from phylosel.reports.terminal import Lines, columns, command, joined, parameters
+from phylosel.reports.assessment import scheme_sections, scheme_verdict
+from phylosel.reports.terminal import Lines, blocks, columns, command, joined, parameters
 from phylosel.results.partitioning import Partitioning, Subset
 from phylosel.results.selection import LABELS
 
@@ -16,7 +17,8 @@ def to_text(result: Partitioning, details: Collection[str] = ()) -> str:
     """With "tables" among the `details`, each subset's estimates and runners-up follow the scheme."""
     heading = [f"{title(result)}: {size(result)}", f"{result.run.input}: {scope(result)}"]
     totals = [f"Joint fit: {scores(result)}", *filter(None, [merging(result)])]
-    sections = [heading, totals, _table(result)]
+    findings = blocks(scheme_sections(result, whole="tables" in details))
+    sections = [list(filter(None, [scheme_verdict(result)])), heading, totals, _table(result), *findings]
     if "tables" in details:
         sections += [_detail(number, subset) for number, subset in enumerate(result.subsets, 1)]
     return joined([*sections, _next(result)])
@@ -72,5 +74,5 @@ def _detail(number: int, subset: Subset) -> Lines:
 
 def _next(result: Partitioning) -> Lines:
     if len(result.charsets) > _MOST_CHARSETS_TO_PRINT:
-        return ["Next: save with --json, and `phylosel export` gives the scheme to IQ-TREE, RAxML-NG or MrBayes."]
-    return ["Next (for RAxML-NG or MrBayes, save with --json and run `phylosel export`):", *command(result, "iqtree")]
+        return ["Next: save with --json, and `phylosel export` gives the scheme to the next program."]
+    return ["Next (for other programs, save with --json and run `phylosel export`):", *command(result, "iqtree")]

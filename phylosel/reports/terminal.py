@@ -1,5 +1,6 @@
 """The plain-text report: one screen that leads with the answer, and longer sections on request."""
 
+import re
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Sequence
 
@@ -8,8 +9,8 @@ from phylosel.models.estimates import Fit
 from phylosel.reports import wording
 from phylosel.reports.handover import handover
 from phylosel.results.selection import LABELS, RatioPath, Selection, score_format
-lazy from phylosel.reports import bayes
-lazy from phylosel.reports.assessment import sections
+lazy from phylosel.reports import assessment, bayes
+lazy from phylosel.reports.advice import advice
 lazy from phylosel.reports.sections import Section
 lazy from phylosel.results.bayes import Bayes
 lazy from phylosel.results.partitioning import Partitioning
@@ -29,7 +30,12 @@ def to_text(selection: Selection, details: Collection[str] = ()) -> str:
             sections += detail(selection)
     heading = "Next (for other programs, save with --json and run `phylosel export`):"
     commands = [heading, *command(selection, "iqtree"), *command(selection, "raxml-ng")]
-    return joined([*sections, *_assessment(selection, whole), commands])
+    if selection.assessment:
+        verdict = re.split(r"(?<=\.) ", selection.assessment.verdict) if selection.assessment.verdict else []
+        steps = [line for purpose, text in advice(selection) for line in (f"  # {purpose}", f"  {text}")]
+        findings = blocks(assessment.sections(selection.assessment, whole=whole))
+        sections = [verdict, *sections, *findings, ["What to do about it", *steps] if steps else []]
+    return joined([*sections, commands])
 
 
 def joined(sections: Iterable[Lines]) -> str:
@@ -58,7 +64,7 @@ def _posterior(selection: Selection, found: Bayes, whole: bool) -> list[Lines]:
         bayes.against_bic(selection, found),
         f"{selection.run.input}: {wording.scope(selection)}",
     ]
-    return [answer, *_blocks(bayes.sections(selection, found, whole=whole))]
+    return [answer, *blocks(bayes.sections(selection, found, whole=whole))]
 
 
 def _answer(selection: Selection) -> Lines:
@@ -153,7 +159,7 @@ def _path(title: str, path: RatioPath) -> Lines:
         rows.append([test.hypothesis, test.null, test.alternative, *numbers, "rejected" if test.rejected else "kept"])
     lines = [f"{title}: {path.model or 'n/a'}", *(columns(rows, "<<<>>><") if path.tests else [])]
     if any(test.boundary for test in path.tests):
-        lines.append("  b: the null lies on a boundary, so P is from a mixture of chi-squares")
+        lines.append("  b: the null lies on a boundary, so P is one-sided, from a mixture of chi-squares")
     return lines + _wrapped(path.note)
 
 
@@ -165,19 +171,13 @@ def _averages(selection: Selection) -> list[Lines]:
     return [[title, *columns(rows, "<>>>"), *_wrapped(wording.averaged_tree(selection))]]
 
 
-def _assessment(selection: Selection, whole: bool) -> list[Lines]:
-    if not selection.assessment:
-        return []
-    return _blocks(sections(selection.assessment, whole=whole))
-
-
-def _blocks(sections: Iterable[Section]) -> list[Lines]:
-    blocks = []
+def blocks(sections: Iterable[Section]) -> list[Lines]:
+    found = []
     for section in sections:
         first, *others = [columns(table.rows, table.alignments) for table in section.tables] or [[]]
-        blocks += [[section.title, *first], *others]
-        blocks[-1] += [line for meaning in section.meanings for line in ("", *_wrapped(meaning))]
-    return blocks
+        found += [[section.title, *first], *others]
+        found[-1] += [line for meaning in section.meanings for line in ("", *_wrapped(meaning))]
+    return found
 
 
 def command(result: Selection | Partitioning, program: str) -> Lines:

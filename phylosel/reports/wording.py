@@ -28,7 +28,8 @@ def percent(share: float) -> str:
 def data(result: Selection | Partitioning) -> str:
     alignment = result.alignment
     kind = DATATYPES[alignment.datatype]
-    size = f"{alignment.taxa:,} taxa x {count(alignment.sites, kind + ' site')}"
+    repeats = f" ({alignment.identical:,} repeated)" if alignment.identical else ""
+    size = f"{alignment.taxa:,} taxa{repeats} x {count(alignment.sites, kind + ' site')}"
     if counted := sum(result.run.options.constant_counts):
         size += f" ({counted:,} from --constant-sites)"
     return size if alignment.sample_size == alignment.sites else f"{size} (n = {alignment.sample_size:,})"

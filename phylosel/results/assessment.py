@@ -66,6 +66,13 @@ class Stability(Struct, frozen=True):
     trees: tuple[TreeWinner, ...]
     meaning: str
 
+    def rival(self, model: str) -> str | None:
+        """The model to check conclusions under as well. None if the choice is firm."""
+        others = [entry.model for entry in self.trees if entry.model != model]
+        if sum(entry.share for entry in self.wins if entry.model == model) < 0.9:
+            others += [entry.model for entry in self.wins if entry.model != model]
+        return next(iter(others), None)
+
 
 class HeldOut(Struct, frozen=True):
     """A model's lnL of sites that it was not fitted to, and how far that is below the best."""
@@ -85,6 +92,11 @@ class CrossValidation(Struct, frozen=True):
     simplest: str
     meaning: str
 
+    def rival(self, model: str) -> str | None:
+        """The best predictor, if it leads this model by over two standard errors."""
+        is_behind = any(row.model == model and row.delta > 2 * row.delta_standard_error for row in self.models)
+        return self.models[0].model if is_behind else None
+
 
 class AdequacyTest(Struct, frozen=True):
     """A statistic of the data against its mean and central 95% in alignments simulated under the winner."""
@@ -98,6 +110,12 @@ class AdequacyTest(Struct, frozen=True):
     p_value: float
     rejected: bool
     meaning: str
+    deviant: str | None = None  # for composition, the sequence that is furthest from what the model expects
+
+    @property
+    def replicates_needed(self) -> int:
+        """For any rejection to be possible. The test of diversity is two-sided."""
+        return round((2 if self.statistic == "diversity" else 1) / TEST_LEVEL) - 1
 
 
 class Comparison(Struct, frozen=True):
@@ -156,3 +174,20 @@ class Assessment(Struct, frozen=True):
     adequacy: tuple[AdequacyTest, ...] | None
     comparisons: tuple[Comparison, ...]
     design: Design | None = None
+
+    @property
+    def verdict(self) -> str:
+        """Whether the model fits, and then whether its choice is firm."""
+        sentences = []
+        if tests := [test for test in self.adequacy or () if test.replicates >= test.replicates_needed]:
+            rejected = sum(test.rejected for test in tests)
+            if rejected:
+                verb = "rejects" if rejected == 1 else "reject"
+                sentences.append(f"{self.model} does not fit: {rejected} of {len(tests)} tests {verb} it.")
+            else:
+                sentences.append(f"{self.model} passes the tests of fit.")
+        if self.stability:
+            share = sum(entry.share for entry in self.stability.wins if entry.model == self.model)
+            firmness = "uncertain" if self.stability.rival(self.model) else "firm"
+            sentences.append(f"The choice among the candidates is {firmness}: it wins {share:.0%} of resamples.")
+        return " ".join(sentences)

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+lazy from phylosel.results.notebook import notebook_table
+
 
 class SequenceCheck(Struct, frozen=True):
     name: str
@@ -9,6 +11,23 @@ class SequenceCheck(Struct, frozen=True):
     frequencies: tuple[float, ...]  # among its unambiguous states
     p_value: float | None  # of its composition against the whole alignment's; None with too few states to test
     is_outlier: bool
+
+
+class SymmetryTest(Struct, frozen=True):
+    statistic: float
+    df: int
+    p_value: float
+
+
+class Symmetry(Struct, frozen=True):
+    """The matched-pairs tests. One that is undefined is None."""
+
+    pairs: tuple[tuple[str, str], ...]  # the most divergent; several if they tie
+    overall: SymmetryTest | None  # Bowker's
+    marginal: SymmetryTest | None  # Stuart's: a rejection points to changing composition
+    internal: SymmetryTest | None  # Ababneh's: to differing rate matrices
+    tested_pairs: int
+    rejected_pairs: int  # by Bowker's test
 
 
 class Check(Struct, frozen=True):
@@ -29,3 +48,12 @@ class Check(Struct, frozen=True):
     threads: int
     memory: int  # bytes, estimated for that many models and threads
     warnings: tuple[str, ...]
+    symmetry: Symmetry | None  # None if no two sequences differ
+
+    def _repr_html_(self) -> str:
+        caption = f"{self.source}: {self.taxa:,} taxa x {self.sites:,} sites, {self.informative_sites:,} informative"
+        rows = [
+            [one.name, f"{one.missing:.1%}", "-" if one.p_value is None else f"{one.p_value:.2g}"]
+            for one in sorted(self.sequences, key=lambda one: 2 if one.p_value is None else one.p_value)
+        ]
+        return notebook_table(caption, ["Sequence", "Missing", "Composition P"], rows, self.warnings)

@@ -92,7 +92,7 @@ class RivalEntry(Struct):
     fit: FitEntry
 
 
-class SubsetEntry(Struct):
+class SubsetEntry(Struct, omit_defaults=True):
     """Charsets that share one model."""
 
     charsets: Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -103,6 +103,7 @@ class SubsetEntry(Struct):
     rate: Annotated[Amount | None, Meta(description="The multiplier on `tree`; null with separate lengths")]
     fit: FitEntry
     rivals: tuple[RivalEntry, ...]
+    assessment: Annotated[Assessment | None, Meta(description="Only from `phylosel assess`")] = None
 
 
 class _Scheme(Struct):

@@ -9,7 +9,9 @@ from phylosel.models.criteria import CRITERIA
 from phylosel.models.empirical import Empirical
 from phylosel.models.estimates import Fit
 from phylosel.options import SCHEME_CRITERIA, PartitionOptions
+from phylosel.results.assessment import Assessment
 from phylosel.results.selection import LABELS, SCHEMA_VERSION, AlignmentInfo, Run, estimates_of, matrices_of
+lazy from phylosel.results.notebook import notebook_table
 
 
 class Rival(Struct, frozen=True):
@@ -28,6 +30,7 @@ class Subset(Struct, frozen=True, kw_only=True):
     rate: float | None  # the multiplier on the scheme's tree; None with separate lengths
     fit: Fit  # its lengths include the rate; with separate lengths it has a tree of its own
     rivals: tuple[Rival, ...]  # the next best, and the best that each program can express; closest first
+    assessment: Assessment | None = None  # from `assess` only
 
     @property
     def model(self) -> str:
@@ -124,6 +127,13 @@ class Partitioning(Struct, frozen=True, kw_only=True):
             }
             for number, subset in enumerate(self.subsets, 1)
         ]
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [own.model, ", ".join(own.names), f"{own.sites:,}", "-" if own.rate is None else f"{own.rate:.3f}"]
+            for own in self.subsets
+        ]
+        return notebook_table(repr(self)[1:-1], ["Model", "Charsets", "Sites", "Rate"], rows, self.warnings)
 
     def __repr__(self) -> str:
         size = f"{len(self.charsets)} charsets into {len(self.subsets)} subsets"

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple
-lazy from html import escape
 
 from msgspec import Struct
 
@@ -17,10 +16,10 @@ from phylosel.options import Options
 from phylosel.results.assessment import Assessment
 from phylosel.results.bayes import Bayes, BayesFactor
 from phylosel.version import __version__
+lazy from phylosel.results.notebook import notebook_table
 
 SCHEMA_VERSION = 1
 LABELS = {name: criterion.label for name, criterion in CRITERIA.items()} | {"hlrt": "hLRT", "dlrt": "dLRT"}
-_NOTEBOOK_ROWS = 10
 _IDENTITY = ("name", "scheme", "frequency_mode", "lnl", "k")
 
 
@@ -48,6 +47,7 @@ class AlignmentInfo(Struct, frozen=True):
     datatype: str
     names: tuple[str, ...]
     sample_size: int = 0  # the n of the criteria. Where a saved result lacks it, the reader fills in its sites.
+    identical: int = 0  # the sequences that repeat an earlier one
 
 
 def working_directory() -> str:
@@ -225,19 +225,17 @@ class Selection(Struct, frozen=True, kw_only=True):
         return f"{models} on {self.alignment.taxa} taxa x {self.alignment.sites} sites"
 
     def _repr_html_(self) -> str:
-        """The top of the table, for Jupyter."""
         label, style = LABELS[self.criterion], score_format(self.criterion)
-        head = "".join(f"<th>{title}</th>" for title in ("Model", "lnL", "K", label, "Delta", "Weight"))
-        rows = "".join(
-            f"<tr><th>{escape(fit.name)}</th><td>{fit.lnl:.2f}</td><td>{fit.k}</td>"
-            f"<td>{score:{style}}</td><td>{delta:{style}}</td><td>{weight:.3f}</td></tr>"
-            for fit, score, delta, weight, *_ in self.table(self.criterion)[:_NOTEBOOK_ROWS]
-        )
-        caption = f"{label} selects <b>{escape(self.winner.name)}</b> from {self._scope()}"
+        rows = [
+            [fit.name, f"{fit.lnl:.2f}", str(fit.k), f"{score:{style}}", f"{delta:{style}}", f"{weight:.3f}"]
+            for fit, score, delta, weight, *_ in self.table(self.criterion)
+        ]
+        caption = f"{label} selects {self.winner.name} from {self._scope()}"
         if self.bayes:
-            caption += f". The most probable is <b>{escape(self.choice.name)}</b> ({self.bayes.winner.probability:.2f})"
-        warnings = "".join(f"<p>Warning: {escape(warning)}</p>" for warning in self.warnings)
-        return f"<p>{caption}</p><table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>{warnings}"
+            caption += f". The most probable is {self.choice.name} ({self.bayes.winner.probability:.2f})"
+        if self.assessment and self.assessment.verdict:
+            caption += f". {self.assessment.verdict}"
+        return notebook_table(caption, ["Model", "lnL", "K", label, "Delta", "Weight"], rows, self.warnings)
 
 
 def score_format(criterion: str) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
-from phylosel.data.diagnosis import data_warnings
+from phylosel.data.diagnosis import data_warnings, repeated_sequences
 from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
 from phylosel.engine.parsimony import parsimony_tree
@@ -19,6 +19,7 @@ from phylosel.options import Options
 from phylosel.parallel.resources import granted_cpus, memory_needed, require_memory, threads_that_fit
 from phylosel.ranking.conclusions import rank
 from phylosel.results.selection import AlignmentInfo, Bound, Run, Selection
+from phylosel.selection.composition import composition_warnings
 from phylosel.selection.fitting import fit_candidates
 from phylosel.selection.sample import sample_of
 lazy from phylosel.engine.bionj import bionj_tree
@@ -36,7 +37,7 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
     threads = usable_threads(alignment, models, options)
     with timed("tree", run.timings):
         report("Building the tree", 0, 1)
-        tree = starting_tree(alignment, options, models.ascertainment, threads)
+        tree = starting_tree(alignment, options, models.ascertainment, threads, warnings := list(alignment.warnings))
     with timed("fitting", run.timings):
         patterns = compress(alignment, tree.tips)
         if not options.threads and patterns.codes.size * alignment.alphabet.size**2 < _WORTH_THREADS:
@@ -56,8 +57,10 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
             searching = partial(report, "Searching each model's tree")
             fits = own_trees(alignment, patterns, tree, fits, score=score, threads=threads, progress=searching)
     size = (alignment.taxa, sample.sites, patterns.count)
-    info = AlignmentInfo(*size, alignment.alphabet.name, alignment.names, alignment.length)
-    warnings = [*alignment.warnings, *data_warnings(alignment, patterns)]
+    info = AlignmentInfo(
+        *size, alignment.alphabet.name, alignment.names, alignment.length, repeated_sequences(patterns)
+    )
+    warnings += [*data_warnings(alignment, patterns), *composition_warnings(alignment.names, patterns)]
     return replace(
         rank(fits, alignment=info, tree=tree, run=run, warnings=warnings),
         bounded=tuple(Bound(model.name, lnl) for model, lnl in unfitted.bounded.items()),
@@ -78,14 +81,16 @@ def usable_threads(alignment: Alignment, models: Candidates, options: Options) -
     return require_memory(needed(compress(alignment).count), wanted, alignment.source)
 
 
-def starting_tree(alignment: Alignment, options: Options, ascertainment: bool, threads: int) -> Tree:
+def starting_tree(
+    alignment: Alignment, options: Options, ascertainment: bool, threads: int, warnings: list[str]
+) -> Tree:
     if options.tree == "bionj":
         return bionj_tree(alignment)
     if options.tree == "parsimony":
         return parsimony_tree(alignment, options.seed)
     if options.tree in ("ml", "ml-each"):
         return ml_tree(alignment, parsimony_tree(alignment, options.seed), ascertainment, threads)
-    return read_tree(options.tree, alignment.names).canonical(alignment.content_ranks())
+    return read_tree(options.tree, alignment.names, warnings).canonical(alignment.content_ranks())
 
 
 @contextmanager

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phylosel import InputError, OptionError, Options
-from phylosel.batching.inputs import find_files, name_files
 from phylosel.batching.loci import Locus, parse_shard, shard_of, survey
+from phylosel.batching.naming import name_files
 from phylosel.batching.plan import make_plan
+from phylosel.io.folders import find_files
 from phylosel.parallel.resources import memory_needed
 
 

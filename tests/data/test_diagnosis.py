@@ -12,7 +12,7 @@ SOUND = ["ACGTAC", "ACGTAT", "ACGAAC", "ACCTAC"]
     [
         (SOUND, []),
         (SOUND[:3], ["Three sequences"]),
-        ([*SOUND, SOUND[1]], ["identical: 'b' = 'e'"]),
+        ([*SOUND, SOUND[1]], []),
         ([*SOUND, "--NN??"], ["only gaps or missing data in 'e'"]),
         ([*SOUND, "ACG---", "---TAC"], ["no site in common, such as 'e' and 'f'"]),
         ([row + "-N" for row in SOUND], []),

@@ -13,10 +13,10 @@ from Bio import AlignIO, SeqIO
 from layouts import LAYOUTS, blocks, pieces
 from test_reading import FASTA, ROWS, A, B, C, biopython, read, rows_of
 
-from phylosel.batching.by_products import by_products
 from phylosel.batching.loci import survey
 from phylosel.errors import InputError
 from phylosel.io import limits
+from phylosel.io.by_products import by_products
 
 LONG = {name: row * 5 for name, row in ROWS.items()}
 JOINED = {"one": A + "AC", "two": B + "--", "six": C + "GT"}

@@ -93,10 +93,9 @@ def test_tips_match_names(newick, names):
     ("text", "message"),
     [
         ("(a,b,x);", "Only in the tree: 'x'. Only in the alignment: 'c 1', 'c 2'"),
-        ("(a,b,c,c_1,c_2);", "Only in the tree: 'c'. Only in the alignment: none"),
         ("(a,b,c);", "Only in the tree: 'c'"),
-        ("(a,b,c);(a,c,b);", "more than one tree"),
-        ("#NEXUS begin trees; tree a=(a,b,c); tree b=(a,b,c); end;", "more than one tree"),
+        ("((a,b),c,d);((a,c),b,d);", "more than one tree"),
+        ("#NEXUS begin trees; tree a=(a,b,c); tree b=(a,b,d); end;", "more than one tree"),
         ("(a,b,c)\n(a,c,b)", "'(' is out of place"),
         ("(a,a,c);", "more than one tip named 'a'"),
         ("((a,b,c);", "never closed"),

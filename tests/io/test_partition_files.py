@@ -139,7 +139,7 @@ def test_a_sole_charpartition_is_used_and_said():
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("x = 1-6\ny = 6-12", {}, "'x' and 'y' overlap, first at column 6"),
+        ("x = 1-6\ny = 4-12", {}, "'x' and 'y' overlap, first at column 4"),
         ("x = 1-6, 4-8", {}, "'x' lists column 4 twice"),
         ("x = 1-6\ny =", {}, "'y' is empty"),
         ("x = 6-1", {}, "6-1 of charset 'x' runs backwards"),
@@ -152,7 +152,7 @@ def test_a_sole_charpartition_is_used_and_said():
         ("x = 1..6", {}, "'1..6' in 'x' is neither a range"),
         ("BIN, x = 1-6", {}, "'x' is of the type BIN"),
         ("#nexus\ncharset x = 1-6\ncharset y = 7-12;", {}, "line 2: .* ends with ';'"),
-        ("charset x = gene.phy: 1-6;", {}, "names an alignment file of its own"),
+        ("charset x = gene.phy: 1-6;", {}, "is in the file 'gene.phy'"),
         ("charset x (vector) = 11111100;", {}, "one value for each of the 12 columns"),
         ("charpartition p = a: 1-6, b: 5-12;", {}, "'a' and 'b' overlap"),
         ("charset x = 1-12; set partition = p;", {}, "partition 'p', which is not defined"),

@@ -132,7 +132,7 @@ def test_a_file_too_large_for_the_memory(monkeypatch):
 def test_sources_that_are_no_alignment(tmp_path):
     for source, message in [
         (tmp_path / "absent", "absent: cannot be read"),
-        (tmp_path, "directory"),
+        (tmp_path, "is a folder"),
         (FASTA, "is the text of an alignment"),
         (7, "not this int"),
         (ROWS | {"ten": 7}, "'ten' is not text"),

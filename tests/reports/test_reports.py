@@ -102,7 +102,7 @@ def test_tips_are_drawn_at_their_depth():
         ("decision theory", "squared Euclidean", "Felsenstein Minin Schwarz Sullivan Yang"),
         ("FreeRate", "8 categories represented by their medians", "Akaike Felsenstein Schwarz Yang Yang"),
         ("unnamed schemes", "conditioned on sites being variable", "Akaike Felsenstein Lewis Schwarz Yang"),
-        ("protein", "the matrix of Whelan and Goldman (2001)", "Akaike Felsenstein Schwarz Yang"),
+        ("protein", "the matrix of Whelan and Goldman (2001)", "Akaike Felsenstein Schwarz Whelan Yang"),
     ],
 )
 def test_the_methods_paragraph_describes_this_run(example, said, cited):

@@ -11,7 +11,7 @@ import pytest
 import phylosel
 from phylosel.exports import export
 from phylosel.exports.iqtree import executable
-from phylosel.exports.source import OUTPUT_FOLDER
+from phylosel.io.by_products import OUTPUT_FOLDER
 
 _ENVIRONMENT = os.environ | {
     "PHYMLMPI": "no",  # or Debian's `phyml` wrapper starts MPI
@@ -104,11 +104,15 @@ def mrbayes_lnl(selection, directory, fixed=True):
 
 def beast_lnl(selection, directory, fixed=True):
     """At the start of a short chain: from our tree with `fixed`, and otherwise of the file as it was exported."""
-    text = _whole_file(selection, "beast2", fixed).replace('chainLength="10000000"', 'chainLength="1000"')
+    text = _whole_file(selection, "beast2", fixed)
     if fixed:
         ours = f'spec="TreeParser" IsLabelledNewick="true" adjustTipHeights="false" newick="{selection.tree}"'
         text = text.replace('spec="ClusterTree" clusterType="upgma"', ours)
-    (directory / "run.xml").write_text(text)
+    return beast_start(text, directory)
+
+
+def beast_start(text, directory):
+    (directory / "run.xml").write_text(text.replace('chainLength="10000000"', 'chainLength="1000"'))
     output = run(["beast2-mcmc", "-java", "-overwrite", "-seed", "1", "run.xml"], directory)
     assert "End likelihood" in output, output[-2000:]
     return _found(r"\n0\t\S+\t(\S+)", (directory / "run.log").read_text())

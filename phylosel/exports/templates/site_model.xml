@@ -8,17 +8,17 @@
 {%- if p.kind in ("pinv", "frequencies") %} upper="1"{% endif %} estimate="{{ 'true' if p.kind else 'false' }}" value="{{ p.value }}"/>
 {%- endif %}
 {% endmacro %}
-<siteModel id="siteModel" spec="beast.base.evolution.sitemodel.SiteModel" gammaCategoryCount="{{ categories }}">
-    {% for input in site_inputs %}
-    {{ parameter(input, site_inputs) }}
+<siteModel id="siteModel{{ part.suffix }}" spec="beast.base.evolution.sitemodel.SiteModel" gammaCategoryCount="{{ part.categories }}">
+    {% for input in part.site_inputs %}
+    {{ parameter(input, part.site_inputs) }}
     {% endfor %}
-    <substModel id="{{ name }}" spec="beast.base.evolution.substitutionmodel.{{ spec }}">
-        {% for input in inputs if input != "frequencies" %}
-        {{ parameter(input, inputs) }}
+    <substModel id="{{ part.name }}{{ part.suffix }}" spec="beast.base.evolution.substitutionmodel.{{ part.spec }}">
+        {% for input in part.inputs if input != "frequencies" %}
+        {{ parameter(input, part.inputs) }}
         {% endfor %}
-        {% if "frequencies" in inputs %}
+        {% if "frequencies" in part.inputs %}
         <frequencies spec="beast.base.evolution.substitutionmodel.Frequencies">
-            {{ parameter("frequencies", inputs) }}
+            {{ parameter("frequencies", part.inputs) }}
         </frequencies>
         {% endif %}
     </substModel>

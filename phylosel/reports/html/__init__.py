@@ -9,7 +9,8 @@ from phylosel.models.criteria import CRITERIA
 from phylosel.models.gtr import PAIRS
 from phylosel.options import PROGRAMS, SCHEME_PROGRAMS
 from phylosel.reports import bayes, partitioning, wording
-from phylosel.reports.assessment import sections
+from phylosel.reports.advice import advice
+from phylosel.reports.assessment import scheme_sections, scheme_verdict, sections
 from phylosel.reports.handover import handover
 from phylosel.reports.html import figures
 from phylosel.reports.html.methods import methods
@@ -24,9 +25,11 @@ def to_html(result: Selection | Partitioning) -> bytes:
     if isinstance(result, Partitioning):
         exports = [handover(result, program) for program in SCHEME_PROGRAMS]
         maps = [figures.subset_map(subset, result.alignment.sites) for subset in result.subsets]
+        values |= {"assessed": scheme_sections(result, whole=True), "verdict": scheme_verdict(result), "advice": []}
         return render("partition.html", exports=exports, maps=maps, text=partitioning, **values)
     exports = [handover(result, program) for program in PROGRAMS]
     assessed = sections(result.assessment, whole=True) if result.assessment else []
+    values |= {"verdict": result.assessment.verdict if result.assessment else "", "advice": list(advice(result))}
     weighed = bayes.sections(result, result.bayes, whole=True) if result.bayes else []
     values |= {"tree": phylogram(result.bayes.averaged_tree)} if result.bayes else {}
     return render(

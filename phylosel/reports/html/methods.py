@@ -1,45 +1,26 @@
 """A methods paragraph for a paper: what this run did, with the works to cite."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from phylosel.data.charset import spans_excerpt
+from phylosel.exports import writer_for
+from phylosel.io.text import first_few
 from phylosel.models.criteria import CRITERIA
+from phylosel.models.model import Model
+from phylosel.models.names import split_list
 from phylosel.models.priors import Priors
 from phylosel.models.rates import Rates
 from phylosel.options import FEW_SUBSETS, Options
 from phylosel.reports import bayes, wording
+from phylosel.reports.assessment import scheme_verdict
+from phylosel.results.assessment import AdequacyTest, Assessment
 from phylosel.results.partitioning import Partitioning
 from phylosel.results.selection import LABELS, Selection
 
-_REFERENCES = {
-    "Akaike 1974": "Akaike H (1974) A new look at the statistical model identification. "
-    "IEEE Transactions on Automatic Control 19:716-723.",
-    "Felsenstein 1981": "Felsenstein J (1981) Evolutionary trees from DNA sequences: a maximum likelihood approach. "
-    "Journal of Molecular Evolution 17:368-376.",
-    "Gascuel 1997": "Gascuel O (1997) BIONJ: an improved version of the NJ algorithm based on a simple model of "
-    "sequence data. Molecular Biology and Evolution 14:685-695.",
-    "Hurvich and Tsai 1989": "Hurvich CM, Tsai CL (1989) Regression and time series model selection in small samples. "
-    "Biometrika 76:297-307.",
-    "Lanfear et al. 2012": "Lanfear R, Calcott B, Ho SYW, Guindon S (2012) PartitionFinder: combined selection of "
-    "partitioning schemes and substitution models for phylogenetic analyses. Molecular Biology and Evolution "
-    "29:1695-1701.",
-    "Lanfear et al. 2014": "Lanfear R, Calcott B, Kainer D, Mayer C, Stamatakis A (2014) Selecting optimal "
-    "partitioning schemes for phylogenomic datasets. BMC Evolutionary Biology 14:82.",
-    "Lewis 2001": "Lewis PO (2001) A likelihood approach to estimating phylogeny from discrete morphological "
-    "character data. Systematic Biology 50:913-925.",
-    "Meng and Wong 1996": "Meng XL, Wong WH (1996) Simulating ratios of normalizing constants via a simple identity: a "
-    "theoretical exploration. Statistica Sinica 6:831-860.",
-    "Minin et al. 2003": "Minin V, Abdo Z, Joyce P, Sullivan J (2003) Performance-based selection of likelihood "
-    "models for phylogeny estimation. Systematic Biology 52:674-683.",
-    "Ronquist et al. 2012": "Ronquist F, Teslenko M, van der Mark P, et al. (2012) MrBayes 3.2: efficient Bayesian "
-    "phylogenetic inference and model choice across a large model space. Systematic Biology 61:539-542.",
-    "Schwarz 1978": "Schwarz G (1978) Estimating the dimension of a model. The Annals of Statistics 6:461-464.",
-    "Sullivan and Joyce 2005": "Sullivan J, Joyce P (2005) Model selection in phylogenetics. "
-    "Annual Review of Ecology, Evolution, and Systematics 36:445-466.",
-    "Yang 1994": "Yang Z (1994) Maximum likelihood phylogenetic estimation from DNA sequences with variable rates "
-    "over sites: approximate methods. Journal of Molecular Evolution 39:306-314.",
-    "Yang 1995": "Yang Z (1995) A space-time process model for the evolution of DNA sequences. Genetics 139:993-1005.",
-}
+_NAMED_SUBSETS = 12  # with more, the models are only counted
 _TOPOLOGIES = {
     "parsimony": "a maximum-parsimony topology",
     "bionj": "a BIONJ topology (Gascuel 1997)",
@@ -50,6 +31,13 @@ _LENGTHS = {
     "proportional": "The subsets shared one set of branch lengths, each with its own rate multiplier",
     "shared": "The subsets shared one set of branch lengths",
     "separate": "Each subset had its own branch lengths",
+}
+_RATES = {"E": "equal rates", "I": "invariant sites (+I)", "G": "gamma rates (+G; Yang 1994)"}
+_RATES |= {"R": "free rates (+R; Yang 1995)"}
+_STATISTICS = {
+    "goldman_cox": "the multinomial likelihood of Goldman (1993)",
+    "composition": "the composition statistic of Foster (2004)",
+    "diversity": "the diversity per site of Lartillot et al. (2007)",
 }
 _FREQUENCIES = {"equal": "equal", "model": "published", "ml": "estimated", "counted": "counted"}
 
@@ -64,7 +52,10 @@ def methods(result: Selection | Partitioning) -> Methods:
         paragraph = " ".join(_partitioning(result))
     else:
         paragraph = " ".join([_fitting(result), *_candidates(result), *_choice(result), *_posterior(result)])
-    return Methods(paragraph, [reference for key, reference in _REFERENCES.items() if key in paragraph])
+        paragraph = " ".join([paragraph, *_assessment(result.assessment)])
+    listed = (line.split("\t") for line in Path(__file__).with_name("references.tsv").read_text("utf-8").splitlines())
+    cited = paragraph.replace("(", "")  # Yang (1994) is Yang 1994
+    return Methods(paragraph, [reference for citation, reference in listed if citation in cited])
 
 
 def _topology(options: Options) -> str:
@@ -84,12 +75,7 @@ def _fitting(selection: Selection) -> str:
 
 def _candidates(selection: Selection) -> list[str]:
     models = [fit.model for fit in selection.models]
-    schemes = len({model.scheme for model in models})
-    modes = [word for mode, word in _FREQUENCIES.items() if any(model.frequency_mode == mode for model in models)]
-    bases = f"{schemes} substitution schemes" if not selection.matrices else f"{schemes} empirical matrices"
-    opening = f"The candidates drew on {bases}, with" if schemes > 1 else "We used"
-    sentences = [f"{opening} {wording.listing(modes, 'or')} state frequencies."]
-    sentences.append(_rate_models({model.rates for model in models}))
+    sentences = _kinds(models)
     if selection.bounded:
         sentences.append(
             f"Another {wording.count(len(selection.bounded), 'FreeRate model')} needed no fit, since fitted models "
@@ -104,6 +90,14 @@ def _candidates(selection: Selection) -> list[str]:
     if counted := sum(selection.run.options.constant_counts):
         sentences.append(f"Of the sites, {counted:,} were constant ones, given as a count for each base.")
     return sentences
+
+
+def _kinds(models: Sequence[Model]) -> list[str]:
+    schemes = len({model.scheme for model in models})
+    modes = [word for mode, word in _FREQUENCIES.items() if any(model.frequency_mode == mode for model in models)]
+    bases = "substitution schemes" if models[0].alphabet.name == "dna" else "empirical matrices"
+    opening = f"The candidates drew on {schemes} {bases}, with" if schemes > 1 else "We used"
+    return [f"{opening} {wording.listing(modes, 'or')} state frequencies.", _rate_models({m.rates for m in models})]
 
 
 def _rate_models(used: set[Rates]) -> str:
@@ -165,6 +159,68 @@ def _posterior(selection: Selection) -> Iterator[str]:
         yield f"The chains did not converge for {wording.listing(found.unconverged)}."
 
 
+def _assessment(found: Assessment | None) -> Iterator[str]:
+    if not found:
+        return
+    if tests := found.adequacy:
+        outcomes = [f"{_STATISTICS[test.statistic]} (P = {test.p_value:.2g})" for test in tests]
+        yield f"We tested the fit of {found.model} against {_simulations(tests)}, by {wording.listing(outcomes)}."
+    if found.stability:
+        resamples = wording.count(found.stability.replicates, "bootstrap resample")
+        yield f"We repeated the choice on {resamples} of the sites."
+    yield from filter(None, [found.verdict])
+    if validation := found.cross_validation:
+        yield f"In {validation.folds}-fold cross-validation, {validation.models[0].model} predicted best."
+    for test in found.comparisons:
+        yield (
+            f"A parametric bootstrap of {test.null} against {test.alternative} gave P = {test.p_value:.2g} "
+            f"({wording.count(test.replicates, 'replicate')}, one-sided)."
+        )
+
+
+def _simulations(tests: Sequence[AdequacyTest]) -> str:
+    return f"{wording.count(tests[0].replicates, 'alignment')} simulated under it"
+
+
+def _scheme_candidates(result: Partitioning) -> Iterator[str]:
+    """From the options, since a subset keeps only its closest rivals."""
+    options = result.options
+    if options.models:
+        yield f"The candidates were {wording.listing(split_list(options.models))}."
+        return
+    bases = {
+        "dna": f"{options.schemes} nucleotide substitution schemes",
+        "protein": "the empirical amino-acid matrices",
+    }
+    if options.matrices:
+        bases["protein"] = f"the amino-acid matrices {wording.listing(split_list(options.matrices))}"
+    used = [text for datatype, text in bases.items() if any(subset.datatype == datatype for subset in result.subsets)]
+    rates = [_RATES.get(word, f"+{word}") for word in split_list(options.rates)]
+    limit = f", as far as {writer_for(options.program).label} can express them" if options.program else ""
+    yield f"The candidates combined {wording.listing(used)} with {wording.listing(rates, 'or')} across sites{limit}."
+
+
+def _chosen_models(result: Partitioning) -> Iterator[str]:
+    if len(result.subsets) <= _NAMED_SUBSETS:
+        chosen = [f"{subset.model} for {first_few(subset.names, 6)}" for subset in result.subsets]
+    else:
+        wins = Counter(subset.model for subset in result.subsets).most_common()
+        chosen = [f"{model} for {wording.count(number, 'subset')}" for model, number in wins]
+    yield f"The models chosen were {'; '.join(chosen)}."
+    matrices = {subset.fit.scheme: result.matrices.get(subset.fit.scheme) for subset in result.subsets}
+    if cited := [
+        f"{name} is from {matrix.citation}" for name, matrix in matrices.items() if matrix and matrix.citation
+    ]:
+        yield f"{wording.listing(cited)}."
+    if result.subsets[0].fit.model.rates.ascertainment:
+        yield "Likelihoods were conditioned on sites being variable (+ASC; Lewis 2001)."
+    if left := result.alignment.sites - result.sites:
+        yield f"We excluded {wording.count(left, 'column')}: {spans_excerpt(result.unassigned)}."
+    if tests := next((own.assessment.adequacy for own in result.subsets if own.assessment), None):
+        statistics = wording.listing(list(_STATISTICS.values()))
+        yield f"We tested each subset's model against {_simulations(tests)}, by {statistics}. {scheme_verdict(result)}"
+
+
 def _partitioning(result: Partitioning) -> Iterator[str]:
     yield (
         f"We used phylosel {result.run.version} to choose a substitution model by maximum likelihood (Felsenstein "
@@ -172,6 +228,7 @@ def _partitioning(result: Partitioning) -> Iterator[str]:
         f"{_topology(result.options)}. {_LENGTHS[result.options.branches]}. Whole schemes were compared by "
         f"{CRITERIA[result.criterion].title}."
     )
+    yield from _scheme_candidates(result)
     if result.steps:
         search, used = result.options.search, []
         if search == "rcluster" or (search == "auto" and len(result.charsets) > FEW_SUBSETS):
@@ -183,3 +240,4 @@ def _partitioning(result: Partitioning) -> Iterator[str]:
         f"The final scheme had {wording.count(len(result.subsets), 'subset')} (lnL = {result.lnl:.2f}; {result.k} free "
         "parameters including branch lengths)."
     )
+    yield from _chosen_models(result)

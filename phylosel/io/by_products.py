@@ -1,4 +1,4 @@
-"""The files that tree programs leave beside a locus. No name alone decides: `mafft > gene.out` makes a locus."""
+"""The files that programs leave beside a locus. No name alone decides: `mafft > gene.out` makes a locus."""
 
 import io
 import os
@@ -8,9 +8,13 @@ from pathlib import PurePath
 
 from xopen import xopen
 
-from phylosel.exports.source import OUTPUT_FOLDER
 from phylosel.io.detect import detect_format
 from phylosel.io.text import decode
+
+OUTPUT_FOLDER = "phylosel-trees"  # where exported commands write, in the working directory
+LOG_FILES = "phylosel-{job}_{shard}.log"  # of a job array, which may be submitted from the folder of inputs
+MANIFEST, SUMMARY = "batch.json", "summary.tsv"  # in a batch's folder, as are the next three
+RESULTS, RECORDS, OUTDATED = "loci", "records", "outdated"
 
 # Names that only these programs give.
 _REPORT = re.compile(
@@ -49,16 +53,26 @@ def by_products(files: Mapping[str, str], named: Collection[str]) -> list[str]:
         # RAxML adds .reduced to the whole name, so gene.reduced beside gene.phy is the user's.
         if copy and (copy[1] in files or (copy[1] in stems and copy[2] != "reduced")):
             copies.append(file)
-        elif OUTPUT_FOLDER in PurePath(files[file]).parts[:-1] or (is_report and not _may_be_alignment(file)):
+        elif OUTPUT_FOLDER in PurePath(files[file]).parts[:-1] or (is_report and not may_be_alignment(file)):
             others.append(file)
     return copies + others
+
+
+def is_batch_output(real_path: str) -> bool:
+    """Whether any batch wrote this file. Alignments may live in a batch folder too, even in its loci/."""
+    parent, name = os.path.split(real_path)
+    if name.endswith(".json") and os.path.basename(parent) in (RESULTS, RECORDS, OUTDATED):
+        parent = os.path.dirname(parent)
+    elif name not in (MANIFEST, SUMMARY):
+        return False
+    return os.path.exists(os.path.join(parent, MANIFEST))
 
 
 def _is_report_name(path: str) -> bool:
     return bool(_REPORT.fullmatch(os.path.basename(path)) or _COMMON_REPORT.fullmatch(path))
 
 
-def _may_be_alignment(path: str) -> bool:
+def may_be_alignment(path: str) -> bool:
     """By how it starts. A file that cannot be read may be one, and the batch will say what is wrong with it."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return True
