@@ -39,9 +39,10 @@ def writer_for(program: str) -> Program:
     return getattr(import_module(f"{__name__}.{module}"), name)()
 
 
-def can_express(program: str, model: Model, branches: str = "proportional") -> bool:
+def can_express(program: str, model: Model, branches: str | None = None) -> bool:
     """Whether the program can estimate this model; for a subset, with the `branches` linked so."""
-    return writer_for(program).can_express(model, fixed=False) and writer_for(program).can_link(model, branches)
+    writer = writer_for(program)
+    return writer.can_express(model, fixed=False) and (not branches or writer.can_link(model, branches))
 
 
 def export(

@@ -58,7 +58,7 @@ def nexus_commands(text: str) -> list[Command]:
 
 def charset_files(text: str, path: str) -> list[str]:
     """The alignments that the charsets of the NEXUS file at `path` name, unless it has a matrix of its own."""
-    source = nexus_commands(text) if not re.search(r"(?i)\bmatrix\b\s", text) else []
+    source = nexus_commands(text) if _NEXUS.match(text) and not re.search(r"(?i)\smatrix\s", text) else []
     lists = (command.text.partition("=")[2] for command in source if command.name == "charset")
     names = dict.fromkeys(unquote(found[1].strip()) for members in lists if (found := _FILE.match(members)))
     # IQ-TREE looks in the working directory.

@@ -55,7 +55,7 @@ def candidates_for(alignment: Alignment, options: Options) -> Candidates:
     found = options.candidates(alignment.alphabet)
     if not options.program:
         return found
-    branches = options.branches if isinstance(options, PartitionOptions) else "proportional"
+    branches = options.branches if isinstance(options, PartitionOptions) else None
     models = tuple(model for model in found.models if can_express(options.program, model, branches))
     if not models:
         raise OptionError(f"--for {options.program} leaves no model: the program can express none of the candidates.")

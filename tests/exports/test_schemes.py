@@ -33,6 +33,11 @@ def test_paup_gets_a_model_for_each_subset():
         phylosel.export(data.partition(branches="separate"), "paup")
 
 
+def test_paup_takes_a_protein_that_is_no_subset():
+    rows = loci([PEPTIDE], sites=50).rows
+    assert phylosel.select(rows, program="paup", matrices="WAG,FLU", rates="E").matrices.keys() == {"WAG"}
+
+
 def test_sequences_in_memory_must_be_those_that_were_fitted(simulated):
     rows = simulated().sequences
     result = phylosel.fit(rows, "JC")
