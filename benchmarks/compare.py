@@ -73,7 +73,8 @@ def _compare(files: list[Path], works: list[str], peers: list[Peer], scratch: Pa
                 cells = len(selection.models), f"{ours[way]:.3f}", memory, "", selection.best.bic, ""
                 row(file.stem, work, f"phylosel {way}", *cells)
             for peer in peers:
-                job = Job(file, selection.alignment.datatype, work == "default", scratch / f"{peer.name}-{work}")
+                prefix = Path(tempfile.mkdtemp(dir=scratch), "run")  # or ModelTest-NG would resume another run
+                job = Job(file, selection.alignment.datatype, work == "default", prefix)
                 if (peer.name, job.free_rates) not in theirs:
                     run = measure(peer.command(job), limit)
                     answer = peer.answer(job, run.output) if run.finished else Answer("")
@@ -121,7 +122,8 @@ def _compare_batch(files: list[Path], work: str, peers: list[Peer], scratch: Pat
 
     times = {"phylosel, one worker": ours(1), "phylosel, two workers": ours(2)}
     for peer in peers:
-        jobs = [Job(file, phylosel.check(file).datatype, work == "default", scratch / peer.name) for file in files]
+        prefixes = {file: Path(tempfile.mkdtemp(dir=scratch), "run") for file in files}
+        jobs = [Job(file, phylosel.check(file).datatype, work == "default", prefixes[file]) for file in files]
         times[f"a loop of {peer.name}"] = sum(measure_once(peer.command(job)).seconds for job in jobs)
     for name, seconds in times.items():
         ratio = seconds / times["phylosel, one worker"]
