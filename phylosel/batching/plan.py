@@ -67,7 +67,7 @@ class Plan(Struct, frozen=True, dict=True):
 
 
 def make_plan(
-    inputs: Sequence[FilePath], lists: Sequence[FilePath], out: FilePath, options: Options, adequacy: bool
+    inputs: Sequence[FilePath], lists: Sequence[FilePath], out: FilePath, options: Options, adequacy: bool = False
 ) -> Plan:
     if not out:
         raise OptionError("--out is empty. Name a folder.")

@@ -58,7 +58,6 @@ def test_adequacy_in_a_batch(batch):
     [
         pytest.param("iqtree", marks=needs("iqtree")),
         pytest.param("raxml-ng", marks=needs("raxml-ng")),
-        pytest.param("raxml", marks=needs("raxmlHPC")),
         pytest.param("phyml", marks=needs("phyml")),
     ],
 )

@@ -96,8 +96,9 @@ def test_a_tree_and_a_matrix_of_ones_own(simulated, loci):
     protein = simulated("LG", taxa=5, sites=60)
     shutil.copy(Path(phylosel.__file__).parent / "models/matrices/WAG.dat", "mine.dat")
     options = {"tree": protein.tree_path, "models": "LG,mine.dat+G4"}
-    other = simulated("LG", taxa=4, sites=60).path
-    [failed] = phylosel.batch([protein.path, other], out="own", threads=1, **options).failed
+    fewer, more = (simulated("LG", taxa=taxa, sites=60).path for taxa in (4, 6))
+    [failed] = phylosel.batch([protein.path, fewer, more], out="own", threads=1, **options).failed
+    assert failed.locus == more.stem and "pruned" in summary("own")[fewer.stem]["warnings"]
     assert failed.message.startswith(f"{protein.tree_path}: ")
     assert_as_select("own", [protein.path], **options)
     assert phylosel.report(f"own/loci/{protein.path.stem}.json").run.options.tree == str(protein.tree_path)

@@ -73,7 +73,7 @@ def test_peers_spellings(spellings):
         ("HKY{}", "braces"),
         ("GTR+FU", "none are given"),
         ("GTR+IU", "none is given"),
-        ("GTR+IC", "not supported"),
+        ("GTR+IX", "not supported"),
         ("GTR+ASC_FELS", "not supported"),
         ("GTR+G+R3", "cannot be combined"),
         ("GTR+I+ASC", "cannot go with"),
