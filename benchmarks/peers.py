@@ -43,7 +43,8 @@ class Peer:
 def _iqtree(program: str) -> Peer:
     def command(job: Job) -> list[object]:
         test = "MF" if job.free_rates else "TESTONLY"
-        return [program, "-s", job.alignment, "-m", test, "-T", 1, "-seed", 1, "-redo", "--prefix", job.prefix]
+        data = ["-s", job.alignment, "-st", "DNA" if job.datatype == "dna" else "AA"]  # version 3 cannot always tell
+        return [program, *data, "-m", test, "-T", 1, "-seed", 1, "-redo", "--prefix", job.prefix]
 
     def answer(job: Job, output: str) -> Answer:
         fits = re.findall(r"(?m)^ *\d+ +(\S+) +(\d+\.\d+) +\d+ ", output)
