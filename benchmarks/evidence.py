@@ -23,9 +23,8 @@ from measure import header, row
 import phylosel
 from phylosel.io.alignment import read_alignment
 from phylosel.io.fasta import letters_of
-from phylosel.io.newick import write_newick
+from phylosel.io.newick import read_own_tree, write_newick
 from phylosel.models.quantities import comparable
-from phylosel.ranking.branches import read_tree
 
 MODELS = {"F81+G4": "nst=1 rates=gamma", "GTR+G4": "nst=6 rates=gamma", "GTR+I+G4": "nst=6 rates=invgamma"}
 QUICK = {"skip": "dic,waic,mdl", "threads": 1}
@@ -36,7 +35,7 @@ def run_mrbayes(alignment, newick: str, settings: str, analysis: str, seed: int,
     """On the fixed topology, with one chain. Returns what it printed."""
     names = [f"t{number}" for number in range(alignment.taxa)]
     matrix = "\n".join(f"{name} {letters}" for name, letters in zip(names, letters_of(alignment), strict=True))
-    topology = re.sub(r":[^,)]+", "", write_newick(read_tree(newick, alignment.names), names))
+    topology = re.sub(r":[^,)]+", "", write_newick(read_own_tree(newick, alignment.names), names))
     (folder / "run.nex").write_text(
         f"#NEXUS\nbegin data; dimensions ntax={alignment.taxa} nchar={alignment.sites};\n"
         f"format datatype=dna gap=- missing=?; matrix\n{matrix}\n; end;\n"
@@ -141,7 +140,7 @@ def prior(sets: int, taxa: int, sites: int, seed: int) -> None:
         for one in (one for one in found.averages if one.parameter in values):
             covered[one.parameter.split()[0]].append(one.lower <= values[one.parameter] <= one.upper)
         true_lengths = dict(zip(simulation.tree.bipartitions(), truth.branch_lengths, strict=True))
-        splits = read_tree(result.tree, simulation.alignment.names).bipartitions()
+        splits = read_own_tree(result.tree, simulation.alignment.names).bipartitions()
         covered["branches"] += [
             b.lower <= true_lengths[s] <= b.upper for s, b in zip(splits, found.branches, strict=True)
         ]

@@ -20,9 +20,9 @@ from measure import CLASSIC
 
 import phylosel
 from phylosel.data.alphabet import DNA
+from phylosel.io.newick import read_own_tree
 from phylosel.models.candidates import candidates
 from phylosel.models.names import parse_model
-from phylosel.ranking.branches import read_tree
 from phylosel.results.bayes import METHODS
 from phylosel.results.selection import LABELS
 from phylosel.simulation import Simulation
@@ -58,7 +58,7 @@ def analyse(simulation: Simulation, iqtree: bool, bayes: bool) -> Outcome:
         choices |= iqtree_choices(simulation)
     # Every choice is judged by phylosel's fit of it, so that only the choice differs.
     truth = dict(zip(simulation.tree.bipartitions(), simulation.tree.lengths, strict=True))
-    splits = read_tree(selection.tree, simulation.alignment.names).bipartitions()
+    splits = read_own_tree(selection.tree, simulation.alignment.names).bipartitions()
     errors = {
         method: length_error(dict(zip(splits, selection.model(name).branch_lengths, strict=True)), truth)
         for method, name in (choices | {"Always GTR+I+G4": "GTR+I+G4", "Always JC": "JC"}).items()

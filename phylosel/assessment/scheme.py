@@ -1,6 +1,5 @@
 """Whether each subset's model fits, and how sure its estimates are."""
 
-import numpy as np
 from msgspec.structs import replace
 
 from phylosel.assessment import run_assessment
@@ -31,8 +30,7 @@ def assess_scheme(
 
         if subset.taxa < 3:
             return subset
-        columns = np.concatenate([charset.columns() for charset in subset.charsets])
-        own = without_empty(alignment.take(columns, ALPHABETS[subset.datatype]))
+        own = without_empty(alignment.take(subset.columns(), ALPHABETS[subset.datatype]))
         model = common.changed(models=_spelled(subset, scheme))
         return replace(subset, assessment=run_assessment(own, model, settings, report, {}).assessment)
 

@@ -15,11 +15,11 @@ from phylosel.data.tree import Tree
 from phylosel.engine.coordinates import Coordinates
 from phylosel.engine.fitter import Fitter
 from phylosel.engine.rows import build_rows
+from phylosel.io.newick import read_own_tree
 from phylosel.models.candidates import Candidates
 from phylosel.models.estimates import Fit
 from phylosel.models.model import Model
 from phylosel.parallel.threads import Threads
-from phylosel.ranking.branches import read_tree
 from phylosel.results.selection import Selection
 from phylosel.selection.fitting import fit_in
 from phylosel.selection.pipeline import Progress, usable_threads
@@ -40,7 +40,7 @@ class Study(Struct, frozen=True, eq=False):
     def of(cls, alignment: Alignment, selection: Selection, progress: Progress | None = None) -> Study:
         alignment = sample_of(alignment, selection.run.options).alignment.expanded()
         models = Candidates(tuple(fit.model for fit in selection.models))
-        tree = read_tree(selection.tree, alignment.names)
+        tree = read_own_tree(selection.tree, alignment.names)
         threads = usable_threads(alignment, models, selection.run.options)
         return cls(alignment, tree, selection, threads, progress or (lambda stage, done, total: None))
 

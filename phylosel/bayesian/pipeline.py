@@ -14,10 +14,10 @@ from phylosel.data.patterns import compress
 from phylosel.engine.coordinates import Coordinates
 from phylosel.engine.fitter import Fitter
 from phylosel.engine.rows import build_rows
+from phylosel.io.newick import read_own_tree
 from phylosel.options import Options
 from phylosel.parallel.resources import require_memory
 from phylosel.parallel.threads import Threads
-from phylosel.ranking.branches import read_tree
 from phylosel.results.selection import Selection
 from phylosel.selection.pipeline import Progress, run_selection, usable_threads
 from phylosel.selection.sample import Sample, sample_of
@@ -32,7 +32,7 @@ def run_bayes(alignment: Alignment, options: Options, settings: Settings, progre
     threads = _usable_threads(sample, options)
     selection = run_selection(alignment, options, progress)
     started, fits = time.perf_counter(), [row.fit for row in selection.table("bic")]
-    tree = read_tree(selection.tree, sample.alignment.names)
+    tree = read_own_tree(selection.tree, sample.alignment.names)
     coordinates = Coordinates(build_rows(compress(sample.alignment, tree.tips), tree))
     with Threads(partial(Fitter, coordinates, sample.candidates.categories), threads) as workers:
         weigher = Weigher(coordinates, workers, settings, options.seed, report)

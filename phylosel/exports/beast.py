@@ -1,7 +1,6 @@
 """BEAST 2.7: a site model, or a whole analysis with a Yule prior, and a strict clock or for a scheme a relaxed one."""
 
 import shutil
-from collections.abc import Sequence
 from functools import cache
 from itertools import combinations, permutations
 from typing import Any
@@ -13,14 +12,13 @@ lazy import jinja2
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import ALPHABETS, PROTEIN
-from phylosel.data.tree import Tree
 from phylosel.exports.program import Job, Program, Written, is_dna, number, numbers, positive
 from phylosel.io.plain import plain_names, plain_rows, renamings
 from phylosel.models.gtr import F81, HKY, PAIRS
 from phylosel.models.model import Model
 lazy from phylosel.exports.clock import TimeTree
 lazy from phylosel.exports.partitioning import PartitionedJob
-lazy from phylosel.io.newick import parse_newick, read_tree, write_newick
+lazy from phylosel.io.newick import read_own_tree, write_newick
 
 # Per scheme, BEAST's class and the pair whose rate each of its inputs takes. Others are GTR with tied inputs.
 _SCHEMES = {
@@ -64,14 +62,13 @@ class Beast(Program):
         result, alignment, parts = job.result, job.alignment, []
         if not alignment:
             return "", ["Save the result with --json, and `phylosel export --to beast2` writes a whole file."]
-        fitted, is_separate = read_tree(result.tree, alignment.names), result.options.branches == "separate"
+        fitted, is_separate = read_own_tree(result.tree, alignment.names), result.options.branches == "separate"
         times, clocks = TimeTree.of(fitted), {}
         for name, subset, own in zip(job.names, result.subsets, job.jobs, strict=True):
-            columns = np.concatenate([charset.columns() for charset in subset.charsets])
-            data = _data(own, alignment.take(columns, ALPHABETS[subset.datatype]))
+            data = _data(own, alignment.take(subset.columns(), ALPHABETS[subset.datatype]))
             clock = f".{name}" if is_separate else ""
             if clock not in clocks:
-                tree = _own_tree(subset.fit.tree, alignment.names) if subset.fit.tree else fitted
+                tree = read_own_tree(subset.fit.tree, alignment.names) if subset.fit.tree else fitted
                 clocks[clock] = numbers(times.rates(tree), " ")
             is_free = result.options.branches == "proportional" and len(job.jobs) > 1 and not own.fixed
             rate = _Parameter(f"mutationRate.{name}", number(subset.rate or 1), "relative" if is_free else "")
@@ -100,13 +97,6 @@ def _templates() -> jinja2.Environment:
     return jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-
-
-def _own_tree(newick: str, names: Sequence[str]) -> Tree:
-    """A subset's tree, which lacks the taxa that have no data there."""
-    tree, tips = parse_newick(newick)
-    taxa = {name: taxon for taxon, name in enumerate(names)}
-    return replace(tree, taxa=np.array([*(taxa[tip] for tip in tips), -1])[tree.taxa])
 
 
 def _data(job: Job, alignment: Alignment) -> dict[str, Any]:

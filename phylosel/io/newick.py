@@ -51,6 +51,13 @@ def read_tree(source: FilePath, names: Sequence[str], warnings: list[str] | None
     return tree.canonical(range(len(names)))
 
 
+def read_own_tree(newick: str, names: Sequence[str]) -> Tree:
+    """A tree that phylosel wrote, with its tips numbered as in `names`."""
+    tree, tips = parse_newick(newick)
+    number = {name: taxon for taxon, name in enumerate(names)}
+    return replace(tree, taxa=np.array([*(number[tip] for tip in tips), -1])[tree.taxa])
+
+
 def read_named_tree(source: FilePath) -> tuple[Tree, tuple[str, ...]]:
     """The one tree of a file or of Newick text, and the names that its tips are numbered by."""
     return _load(source)[:2]

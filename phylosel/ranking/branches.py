@@ -5,11 +5,10 @@ from itertools import chain
 from struct import Struct
 
 import numpy as np
-from msgspec.structs import replace
 
 from phylosel.data.arrays import Floats
 from phylosel.data.tree import Tree, tree_from_edges
-from phylosel.io.newick import parse_newick, write_newick
+from phylosel.io.newick import read_own_tree, write_newick
 from phylosel.models.estimates import Fit
 
 
@@ -33,7 +32,7 @@ class OwnTopologies:
 
     def __init__(self, fits: Sequence[Fit], tree: Tree, names: Sequence[str]) -> None:
         self._shared, self._names = SharedTopology((), tree, names), names
-        splits = [(read_tree(fit.tree, names) if fit.tree else tree).bipartitions() for fit in fits]
+        splits = [(read_own_tree(fit.tree, names) if fit.tree else tree).bipartitions() for fit in fits]
         self._columns = {split: column for column, split in enumerate(dict.fromkeys(chain.from_iterable(splits)))}
         self.lengths = np.zeros((len(fits), len(self._columns)))
         self._present = np.zeros_like(self.lengths)
@@ -54,13 +53,6 @@ class OwnTopologies:
         tree = _tree_of_splits(kept, len(self._names))
         labels = [f"{support[self._columns[split]]:.3f}" for split in tree.bipartitions()]
         return write_newick(tree, self._names, labels)
-
-
-def read_tree(newick: str, names: Sequence[str]) -> Tree:
-    """A tree that phylosel wrote, with its tips numbered as in `names`."""
-    tree, tips = parse_newick(newick)
-    number = {name: taxon for taxon, name in enumerate(names)}
-    return replace(tree, taxa=np.array([*(number[tip] for tip in tips), -1])[tree.taxa])
 
 
 def _tree_of_splits(lengths: dict[int, float], taxa: int) -> Tree:

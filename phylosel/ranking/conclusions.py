@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from phylosel.data.arrays import Floats
 from phylosel.data.tree import Tree
 from phylosel.errors import OptionError
+from phylosel.io.newick import read_own_tree
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.estimates import Fit
 from phylosel.ranking.averaging import averages
-from phylosel.ranking.branches import OwnTopologies, SharedTopology, read_tree
+from phylosel.ranking.branches import OwnTopologies, SharedTopology
 from phylosel.ranking.decision import risks
 from phylosel.ranking.lrt import ratio_paths
 from phylosel.ranking.weights import bayes_factor, ranking, weights_of
@@ -66,7 +67,7 @@ def rerank(selection: Selection, **options: Any) -> Selection:
     ranked = rank(
         selection.models,
         alignment=alignment,
-        tree=read_tree(selection.tree, alignment.names),
+        tree=read_own_tree(selection.tree, alignment.names),
         run=replace(run, options=run.options.changed(**options)),
         warnings=[warning for warning in selection.warnings if warning not in stale],
     )

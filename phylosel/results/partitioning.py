@@ -2,7 +2,9 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from phylosel.data.charset import Charset, Span, spans_text, unassigned
 from phylosel.models.criteria import CRITERIA
@@ -51,6 +53,10 @@ class Subset(Struct, frozen=True, kw_only=True):
     @property
     def spans(self) -> tuple[Span, ...]:
         return tuple(span for charset in self.charsets for span in charset.spans)
+
+    def columns(self) -> NDArray[np.intp]:
+        """Counted from 0, in the order of its charsets."""
+        return Charset("", self.spans).columns()
 
     def __repr__(self) -> str:
         return f"<Subset {self.model}: {', '.join(self.names)}>"

@@ -24,10 +24,10 @@ from phylosel.engine.coordinates import Coordinates
 from phylosel.engine.fitter import Fitter
 from phylosel.engine.posterior import Evaluator, Posterior, Wall
 from phylosel.engine.rows import build_rows
+from phylosel.io.newick import read_own_tree
 from phylosel.models.estimates import Fit
 from phylosel.models.priors import Priors, read_priors
 from phylosel.parallel.threads import Threads
-from phylosel.ranking.branches import read_tree
 
 QUICK = evidence.QUICK
 OTHER_PRIORS = read_priors(
@@ -37,7 +37,7 @@ OTHER_PRIORS = read_priors(
 
 def posterior_of(simulation, model, priors=OTHER_PRIORS, tree=None):
     result = phylosel.fit(simulation.alignment, model, tree=tree or simulation.newick)
-    fit, tree = integrated(result.winner), read_tree(result.tree, simulation.alignment.names)
+    fit, tree = integrated(result.winner), read_own_tree(result.tree, simulation.alignment.names)
     fitter = Fitter(Coordinates(build_rows(compress(simulation.alignment, tree.tips), tree)))
     return fitter, fit, Posterior(fitter.coordinates, fit.model, priors, spread_of(fitter, fit, priors))
 

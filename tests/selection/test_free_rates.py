@@ -13,8 +13,8 @@ from phylosel.engine.coordinates import Coordinates
 from phylosel.engine.fitter import Fitter
 from phylosel.engine.rate_curves import RateCurves
 from phylosel.engine.rows import build_rows
+from phylosel.io.newick import read_own_tree
 from phylosel.models.names import parse_model
-from phylosel.ranking.branches import read_tree
 
 THREE_RATES = "HKY{5}+F{.35,.15,.2,.3}+R3{.6,.05,.33,1,.07,9}"
 
@@ -93,7 +93,7 @@ def test_random_categories_find_nothing_better(gene, selection):
 def test_the_curves_give_the_likelihood_of_the_tree(simulated, truth, name):
     alignment = simulated(truth, taxa=20, sites=1000, depth=0.4).alignment
     result = phylosel.fit(alignment, name.replace("R3", "G4").replace("R2", "G4"))
-    coordinates = Coordinates(build_rows(compress(alignment), read_tree(result.tree, alignment.names)))
+    coordinates = Coordinates(build_rows(compress(alignment), read_own_tree(result.tree, alignment.names)))
     fitter, model = Fitter(coordinates), parse_model(name)
     curves = RateCurves(fitter, fitter.maximise(result.winner.model, coordinates.point(result.winner), None))
     count = model.rates.categories + model.rates.invariant
