@@ -43,10 +43,12 @@ lazy from phylosel.io.partitionfinder import configuration_at, read_configuratio
 lazy from phylosel.partitioning.pipeline import run_partition
 lazy from phylosel.ranking.conclusions import rerank
 lazy from phylosel.results.check import Check
-lazy from phylosel.results.json import read_result
+lazy from phylosel.results.json import read_result, read_selection
 lazy from phylosel.results.partitioning import Partitioning
+lazy from phylosel.results.sites import Sites
 lazy from phylosel.selection.inspection import inspect
 lazy from phylosel.selection.pipeline import Progress, run_selection
+lazy from phylosel.selection.sites import site_posteriors
 
 
 def select(alignment: AlignmentSource, *, progress: Progress | None = None, **options: Any) -> Selection:
@@ -207,6 +209,26 @@ def report(result: Selection | Partitioning | FilePath, **ranking: Any) -> Selec
         option = next(iter(ranking)).replace("_", "-")
         raise OptionError(f"--{option} does not apply to a saved partitioning scheme. Give it to `phylosel partition`.")
     return rerank(found, **ranking)
+
+
+def sites(
+    result: Selection | FilePath,
+    model: str | None = None,
+    *,
+    pmsf: bool = False,
+    alignment: AlignmentSource | None = None,
+) -> Sites:
+    """Each site's posterior rate, class and frequencies under the winner, or under the fit that `model` names.
+
+    With `pmsf`, it must be a mixture of profiles, and is by default the best such. `alignment` is as for `export`.
+    """
+    found = result if isinstance(result, Selection) else read_selection(result)
+    path, in_memory = (alignment, None) if isinstance(alignment, str | os.PathLike) else (None, alignment)
+    found = saved.located(found, None if isinstance(result, Selection) else result, path)
+    fits = [found.named(model)] if model else [found.choice, *found.models]
+    if not (fit := next((fit for fit in fits if not pmsf or fit.model.has_profiles), None)):
+        raise OptionError("--pmsf needs a mixture of protein profiles. Fit one, as with --models LG+C20+F+G4.")
+    return site_posteriors(saved.whole_alignment(found, in_memory), fit, fit.tree or found.tree)
 
 
 def export(

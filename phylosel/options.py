@@ -199,6 +199,8 @@ class Options:
     frequencies: str | None = _option(None, partial(_list, normalise=partial(_choice, FREQUENCIES)))
     models: str | None = _option(None, _list)
     matrices: str | None = _option(None, _list)  # protein matrices, by name or as paths of PAML files
+    mixtures: bool = _option(False, _switch)
+    definitions: str | None = _option(None, _text)  # the path of the user's own mixtures, in IQ-TREE's format
     gamma_median: bool = _option(False, _switch)
     asc: bool | None = _option(None, _switch)  # None lets the data decide
     drop_constant: bool = _option(False, _switch)
@@ -243,7 +245,7 @@ class Options:
 
     def candidates(self, alphabet: Alphabet) -> Candidates:
         """The models that these options ask for, before `program` narrows them."""
-        names = ("schemes", "rates", "frequencies", "models", "matrices", "gamma_median")
+        names = ("schemes", "rates", "frequencies", "models", "matrices", "mixtures", "definitions", "gamma_median")
         return candidates(alphabet, asc=bool(self.asc), **{name: getattr(self, name) for name in names})
 
 
@@ -266,6 +268,7 @@ class PartitionOptions(Options):
         scored = f"{', '.join(SCHEME_CRITERIA[:-1])} or {SCHEME_CRITERIA[-1]}"
         refusals = {
             "Choose with --charpartition or with --charsets, not both.": self.charpartition and self.charsets,
+            "Each subset gets one class. For mixtures, use `select`.": self.mixtures or self.definitions,
             "--search needs --merge.": self.search != "auto" and not self.merge,
             f"A scheme is scored by {scored}, not {self.criterion}.": self.criterion not in SCHEME_CRITERIA,
             "All subsets share one topology, so --tree cannot be ml-each.": self.tree == "ml-each",
@@ -285,7 +288,7 @@ def with_paths(values: Mapping[str, Any], change: Callable[[str], str]) -> dict[
 
     A model may start with one, as in my.dat+G4.
     """
-    whole = ("partitions",) if values.get("tree") in TREE_METHODS else ("tree", "partitions")
+    whole = ["partitions", "definitions", *([] if values.get("tree") in TREE_METHODS else ["tree"])]
     changed = {name: change(values[name]) for name in whole if values.get(name)}
     for name, end in (("matrices", ","), ("models", "+"), ("model", "+")):
         if values.get(name):

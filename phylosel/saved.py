@@ -55,7 +55,14 @@ def input_paths(result: Result, saved_at: FilePath, others: Iterable[str] = ()) 
 
 
 def fitted_alignment(result: Result, in_memory: AlignmentSource | None = None) -> Alignment:
-    """The columns that the models were fitted to, read again from their file unless they are `in_memory`."""
+    """The columns that the models were fitted to."""
+    alignment = whole_alignment(result, in_memory)
+    is_ascertained = isinstance(result, Selection) and result.winner.model.rates.ascertainment
+    return variable_sites(alignment, drop=True) if is_ascertained else alignment
+
+
+def whole_alignment(result: Result, in_memory: AlignmentSource | None = None) -> Alignment:
+    """Read again from its file, unless it is `in_memory`."""
     if in_memory is None and (path := _path(result)) != "-" and not os.path.exists(path):
         cause = (
             f"{path}: this file is not there"
@@ -63,9 +70,7 @@ def fitted_alignment(result: Result, in_memory: AlignmentSource | None = None) -
             else "The alignment came from no file"
         )
         raise InputError(f"{cause}, and the sequences are needed. Give them with --alignment (alignment= in Python).")
-    alignment = _as_read(result, in_memory)
-    is_ascertained = isinstance(result, Selection) and result.winner.model.rates.ascertainment
-    return variable_sites(alignment, drop=True) if is_ascertained else alignment
+    return _as_read(result, in_memory)
 
 
 def _with_run(result: Any, **changes: str) -> Any:

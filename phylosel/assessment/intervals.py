@@ -23,6 +23,7 @@ _TREE_LENGTH = Quantity("tree length", lambda fit: sum(fit.branch_lengths))
 _CLEARANCE = 3.0  # standard errors between an estimate and its bound, below which it counts as near
 _TAIL_SHARE, _MOST_TAILS = 0.9, 8  # of the AIC weight, and the models, on which the interval of an average rests
 _QUANTILES = [NormalDist().inv_cdf(share) for share in np.linspace(0, 1, 2001)[1:-1].tolist()]
+_EMPTY = 1e-7  # a class's weight
 _NEGLIGIBLE = 0.01  # an importance, or a share of one
 
 
@@ -78,6 +79,8 @@ class _Uncertainty:
         for name, (_, _, block, index, _) in quantities.items():
             if block and block.counted and index is not None:
                 self._errors[name] = _counting_errors(fitter.coordinates.table.patterns)[index]
+            elif block and block.relative and index is not None and fit.values[block.name][index] < _EMPTY:
+                self._errors[name] = None  # it is on its bound, and moves only with the others' sum
 
     def intervals(self) -> list[Interval]:
         return list(map(self._interval, self._own))

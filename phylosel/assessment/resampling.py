@@ -122,7 +122,8 @@ class _Contenders:
         coordinates, fit = fitter.coordinates, self._fits[index]
         group = fit.model.rates, fit.model.frequency_mode
         for other, (optimum, curvature) in reversed(refits.items()):
-            if self._contains[other, index] and (optimum.model.rates, optimum.model.frequency_mode) == group:
+            alike = (optimum.model.rates, optimum.model.frequency_mode) == group and not optimum.model.is_mixture
+            if self._contains[other, index] and alike:
                 return _Refit(fitter.maximise(fit.model, optimum.point, curvature, REFIT_TOLERANCE), curvature)
         start, b = coordinates.point(fit), coordinates.branches
         if refits:

@@ -33,7 +33,7 @@ class Settings(Struct, frozen=True, dict=True):
     """All but the alignment that decides a result."""
 
     options: Options
-    files: dict[str, bytes]  # the tree and matrix files that the options name
+    files: dict[str, bytes]  # the trees and tables that the options name
     adequacy: bool = False
     build: str = field(default_factory=build_digest)
     directory: str = field(default_factory=working_directory)  # the batch's, for the results. It is not in the key.
@@ -41,7 +41,11 @@ class Settings(Struct, frozen=True, dict=True):
     @classmethod
     def of(cls, options: Options, adequacy: bool = False) -> Settings:
         def is_file(path: str) -> bool:
-            return (path == "-" or os.path.exists(path)) if path == options.tree else is_matrix_file(path)
+            return (
+                (path == "-" or os.path.exists(path))
+                if path in (options.tree, options.definitions)
+                else is_matrix_file(path)
+            )
 
         files = {path: read_bytes(path) for path in dict.fromkeys(named_paths(vars(options))) if is_file(path)}
         return cls(options.changed(threads=None), files, adequacy)

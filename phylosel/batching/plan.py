@@ -1,6 +1,6 @@
 """What a batch will do, worked out before anything is written."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -9,13 +9,12 @@ from phylosel.batching.folder import FORMAT, Entry, Folder, Manifest
 from phylosel.batching.job import Settings
 from phylosel.batching.loci import Locus, survey
 from phylosel.batching.naming import name_files
-from phylosel.data.alphabet import ALPHABETS
 from phylosel.errors import OptionError
 from phylosel.io.folders import find_files
 from phylosel.io.text import FilePath, label_of
 from phylosel.models.candidates import Candidates
 from phylosel.options import Options
-from phylosel.parallel.resources import memory_needed
+from phylosel.parallel.resources import memory_for
 from phylosel.version import __version__
 
 
@@ -31,7 +30,11 @@ class Plan(Struct, frozen=True, dict=True):
     def manifest(self) -> Manifest:
         entries = {locus.name: Entry(label_of(locus.path), self.settings.key(locus.digest)) for locus in self.loci}
         options = self.settings.options
-        texts = {name: label_of(text) for name in ("tree", "matrices", "models") if (text := getattr(options, name))}
+        texts = {
+            name: label_of(text)
+            for name in ("tree", "matrices", "models", "definitions")
+            if (text := getattr(options, name))
+        }
         return Manifest(FORMAT, __version__, options.changed(**texts), entries, self.owners)
 
     def key(self, locus: Locus) -> str:
@@ -43,19 +46,14 @@ class Plan(Struct, frozen=True, dict=True):
 
     def memory(self, locus: Locus, threads: int) -> int:
         """On the safe side: every site counts as a pattern."""
-        shape, free_rates = self._shapes.get(locus.datatype) or next(iter(self._shapes.values()))
-        searches = self.settings.options.searches(threads)
-        return memory_needed(
-            locus.taxa, locus.sites, locus.sites, *shape, threads, free_rates=free_rates, searches=searches
+        needed = self._estimators.get(locus.datatype) or next(iter(self._estimators.values()))
+        return needed(
+            locus.taxa, locus.sites, locus.sites, threads=threads, searches=self.settings.options.searches(threads)
         )
 
     @cached_property
-    def _shapes(self) -> dict[str, tuple[tuple[int, int, int], bool]]:
-        """Per data type: the states, rate categories and models; and whether any has FreeRate."""
-        return {
-            name: ((ALPHABETS[name].size, found.categories, len(found.models)), found.free_rates)
-            for name, found in self.models.items()
-        }
+    def _estimators(self) -> dict[str, Callable[..., int]]:
+        return {name: memory_for(found) for name, found in self.models.items()}
 
     def threads(self, locus: Locus, total_cost: int, cpus: int, memory: float) -> int:
         """Usually one. A locus that is a large share of the work, or of the memory, gets that share of the CPUs."""

@@ -14,7 +14,7 @@ from phylosel.options import Options
 from phylosel.reports.tsv import format_tsv
 from phylosel.results.assessment import Statistic
 from phylosel.results.selection import LABELS, Selection
-lazy from phylosel.exports import export
+lazy from phylosel.exports import can_express, export
 lazy from phylosel.results.notebook import notebook_table
 lazy from phylosel.selection.composition import composition_outliers
 lazy from phylosel.selection.symmetry import symmetry
@@ -99,14 +99,19 @@ def with_winner(row: Row, selection: Selection) -> Row:
     return structs.replace(
         row,
         model=winner.name,
-        iqtree_model=export(selection, "iqtree", model_only=True).text,
-        raxml_ng_model=export(selection, "raxml-ng", model_only=True).text,
+        iqtree_model=_model_for(selection, "iqtree"),
+        raxml_ng_model=_model_for(selection, "raxml-ng"),
         criterion=selection.criterion,
         weight=selection.rankings[selection.criterion].weights[0],
         tree_length=sum(winner.branch_lengths),
         warnings=selection.warnings,
         **values,
     )
+
+
+def _model_for(selection: Selection, program: str) -> str | None:
+    known = any(can_express(program, fit.model) for fit in selection.models)
+    return export(selection, program, model_only=True).text if known else None
 
 
 def failed_row(locus: str, reason: str) -> Row:

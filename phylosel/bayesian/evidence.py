@@ -17,7 +17,7 @@ from phylosel.engine.coordinates import Coordinates
 from phylosel.engine.fitter import Fitter
 from phylosel.engine.posterior import Posterior
 from phylosel.models.estimates import Fit
-from phylosel.models.model import Component, Model
+from phylosel.models.model import Model
 from phylosel.parallel.threads import Threads
 from phylosel.ranking.weights import weights_of
 from phylosel.results.bayes import LEAST_EFFECTIVE_SIZE, Convergence
@@ -40,7 +40,9 @@ class Weighed(NamedTuple):
 
 def integrated(fit: Fit) -> Fit:
     """Counted frequencies would use the data twice and escape their price. So they get a prior, like ML ones."""
-    components = tuple(Component(family, "ml" if mode == "counted" else mode) for family, mode in fit.model.components)
+    components = tuple(
+        one._replace(frequency_mode="ml") if one.frequency_mode == "counted" else one for one in fit.model.components
+    )
     return Fit(Model(components, fit.model.rates), fit.values, fit.lnl, fit.branch_lengths)
 
 

@@ -32,5 +32,7 @@ def without_free_rates(options: Options) -> Options:
 
 
 def check_candidates(candidates: Candidates) -> None:
+    if candidates.components > 1:
+        raise OptionError("bayes has no prior for mixtures. Rank them with `select`.")
     if candidates.free_rates:
         raise OptionError("bayes has no prior for FreeRate. Leave the +R models out, or rank them with `select`.")

@@ -20,6 +20,7 @@ COMMANDS = {
     "screen": "List the loci of a batch that are fit for tree building.",
     "report": "Print or convert a saved result.",
     "export": "Give the selected model to the next program.",
+    "sites": "List each site's rate and class, or write PMSF profiles.",
     "convert": "Write an alignment in a form that other programs read.",
     "assess": "Select, then ask how sure the choice is and whether the winner fits.",
     "bayes": "Select, then give each model's evidence and posterior probability.",

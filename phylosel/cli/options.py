@@ -78,7 +78,9 @@ _subset_model_options = combine(
     ),
     _option("drop_constant", "Drop the columns that could be constant, as --asc needs."),
 )
+definitions_option = _option("definitions", "Your own protein mixtures, as for IQ-TREE's -mdef.", type=PATH)
 model_options = combine(
+    definitions_option,
     _subset_model_options,
     _option("constant_sites", "How many constant columns of each base were left out.", metavar="A,C,G,T"),
 )
@@ -112,7 +114,13 @@ ranking_options = combine(
 threads_option = _option("threads", "[default: the CPUs that the job was granted]", type=int)
 
 select_options = combine(
-    _candidate_options(PROGRAMS), model_options, tree_options, ranking_options, reading_options, threads_option
+    _candidate_options(PROGRAMS),
+    _option("mixtures", "Also try mixtures of profiles, matrices or DNA schemes."),
+    model_options,
+    tree_options,
+    ranking_options,
+    reading_options,
+    threads_option,
 )
 fit_options = combine(model_options, tree_options, reading_options, threads_option)
 partition_options = combine(

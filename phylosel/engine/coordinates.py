@@ -149,7 +149,9 @@ class Coordinates:
             or (self.counted_frequencies if block.counted else block.transform.decode(own[places[block.name]]))
             for block in optimum.model.blocks
         }
-        values["category_rates"], values["category_weights"] = zip(*sorted(optimum.categories.T.tolist()), strict=True)
+        categories = optimum.categories.T.tolist()
+        ordered = categories if optimum.model.fused else sorted(categories)
+        values["category_rates"], values["category_weights"] = zip(*ordered, strict=True)
         return values
 
     @cached_property

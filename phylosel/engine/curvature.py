@@ -11,7 +11,7 @@ from phylosel.data.arrays import Floats
 from phylosel.engine.coordinates import Coordinates
 from phylosel.engine.layout import layout_of
 from phylosel.engine.records import SCALE
-from phylosel.models.model import Model
+from phylosel.models.model import WEIGHTS, Model
 
 MOST_PAIRS = 48  # that a fit inherits; the optimiser has room for a few more
 _PROBE = 1e-3  # of a standard error
@@ -35,6 +35,12 @@ class Curvature(NamedTuple):
         pairs = self.pairs * np.array([scale, 1 / scale])
         return Curvature(self.diagonal * scale**2, pairs, self.pair_weights, self.measured_at * scale)
 
+    def moved(self, sources: NDArray[np.intp], diagonal: Floats) -> Curvature:
+        """For other coordinates, each of which was one of these, or else has the source -1 and the given `diagonal`."""
+        old, measured_at = sources >= 0, np.broadcast_to(self.measured_at, self.diagonal.shape)
+        diagonal = np.where(old & (self.diagonal[sources] > 0), self.diagonal[sources], diagonal)
+        return Curvature(diagonal, self.pairs[:, :, sources] * old, self.pair_weights, measured_at[sources] * old)
+
     def without_pairs(self) -> Curvature:
         return Curvature(self.diagonal, self.pairs[:0], self.pair_weights[:0], self.measured_at)
 
@@ -47,6 +53,7 @@ def guess_curvature(coordinates: Coordinates, model: Model, point: Floats) -> Cu
     b, sites, lengths, layout = coordinates.branches, coordinates.sites, coordinates.lengths(point), layout_of(model)
     changes, categories = coordinates.visible_changes(lengths) + 1, 4 * model.rates.categories
     of_rates = {"pinv": 2.0, "alpha": 0.3, "category_rates": categories, "category_weights": categories}
+    of_rates[WEIGHTS] = 2 * min(len(model.components), 10)
     parameters = [0.0] * layout.size
     parameters[SCALE] = coordinates.scaled / changes
     for block, place in layout.blocks:  # frequencies, unless the block is one of the rate model's
@@ -99,26 +106,31 @@ def measure_curvature(
 
 
 def extend_curvature(
-    known: Curvature, diagonal: Floats, directions: Floats, information: Floats, functions: Floats
+    known: Curvature,
+    diagonal: Floats,
+    directions: Floats,
+    information: Floats,
+    functions: Floats,
+    most: int = MOST_PAIRS,
 ) -> Curvature:
     """`known`, which may lack the last coordinates, with a new `diagonal` and the `information` in a few quantities.
 
     Quantity i is functions[i] . point, and moves alone along directions[i].
     """
     errors = np.sqrt((functions * functions * diagonal).sum(axis=1))[:, None]
-    new, new_weights = _as_pairs(errors * directions, errors * np.einsum("pq,qi->pi", information, functions))
-    old, shared = min(len(known.pairs), MOST_PAIRS - len(new)), len(known.diagonal)
+    new, new_weights = _as_pairs(errors * directions, errors * np.einsum("pq,qi->pi", information, functions), most)
+    old, shared = min(len(known.pairs), most - len(new)), len(known.diagonal)
     pairs, measured_at = np.zeros((old + len(new), 2, len(diagonal))), np.zeros(len(diagonal))
     pairs[:old, :, :shared], pairs[old:], measured_at[:shared] = known.pairs[:old], new, known.measured_at
     weights = np.concatenate([known.pair_weights[:old], new_weights])
     return Curvature(diagonal, pairs, weights, measured_at)
 
 
-def _as_pairs(steps: Floats, decreases: Floats) -> tuple[Floats, Floats]:
+def _as_pairs(steps: Floats, decreases: Floats, most: int = MOST_PAIRS) -> tuple[Floats, Floats]:
     """Steps of about a standard error, made conjugate, or each would undo part of the last. With the pairs' weights."""
     block = np.einsum("pi,qi->pq", steps, decreases)
     values, vectors = np.linalg.eigh(np.where(np.isfinite(block + block.T), (block + block.T) / 2, 0.0))
-    first = max(int(values.searchsorted(1e-3, "right")), len(values) - MOST_PAIRS)  # the stiffest come last
+    first = max(int(values.searchsorted(1e-3, "right")), len(values) - most)  # the stiffest come last
     weights = np.ones((len(values) - first, 3))
     weights[:, 0] = 1 / values[first:]
     pairs = np.einsum("pq,pi->qi", vectors[:, first:], np.concatenate([steps, decreases], axis=1))

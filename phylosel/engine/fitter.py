@@ -15,6 +15,7 @@ from phylosel.engine.native import lanes_for
 from phylosel.engine.plateau import plateau_moves
 from phylosel.engine.records import Lbfgs, Objective
 from phylosel.engine.sharing import bind_shared, new_board
+from phylosel.engine.weights import MOST_WEIGHT_PAIRS, many_weights, weight_curvature
 from phylosel.engine.workspace import Workspace, with_own_scratch
 from phylosel.models.estimates import Fit
 from phylosel.models.model import Model
@@ -47,9 +48,9 @@ class _Problem(NamedTuple):
     ascend: Callable[[int], int]
 
 
-def new_lbfgs(size: int) -> Lbfgs:
+def new_lbfgs(size: int, pairs: int = _MAX_PAIRS) -> Lbfgs:
     status, vectors = np.zeros(records.STATUS_SIZE), np.zeros((records.VECTORS, size))
-    return Lbfgs(status, vectors, np.arange(size), np.empty((_MAX_PAIRS, 2, size)), np.empty((_MAX_PAIRS, 3)))
+    return Lbfgs(status, vectors, np.arange(size), np.empty((pairs, 2, size)), np.empty((pairs, 3)))
 
 
 class Fitter:
@@ -110,7 +111,11 @@ class Fitter:
         while not done and patience < _MAX_PATIENCE:
             start, patience = point.copy(), 2 * patience
             guess = self.guess_curvature(model, start).diagonal
-            measured = measure_curvature(self._gradients, start, guess, bounds, tie_index, self.coordinates.colours)
+            probed, weights = bounds.copy(), many_weights(self.coordinates, model)
+            probed[:, weights or slice(0)] = 0.0
+            measured = measure_curvature(self._gradients, start, guess, probed, tie_index, self.coordinates.colours)
+            if weights:
+                measured = weight_curvature(self.coordinates, model, start, measured, self.posteriors(model, start))
             done = self._ascend(start, measured, tolerance, patience)
         if model.rates.kind and status.item(records.FAILURES):  # the categories in hand are those of a rejected trial
             self._gradients(point[None])
@@ -150,6 +155,16 @@ class Fitter:
         """[point, pattern]"""
         terms = self.lnl_terms(model, points, values)
         return terms[:, : self.coordinates.table.patterns.count] - terms[:, -1:]
+
+    def posteriors(self, model: Model, point: Floats, values: Mapping[str, Values] | None = None) -> Floats:
+        """[class, pattern], as in `SiteClasses`. What a pattern's lack of 1 belongs to the invariant class."""
+        self._load(model, values)
+        objective, state, _ = self._problem
+        found = np.empty((model.classes, self.coordinates.table.patterns.count))
+        state.vectors[records.TRIAL] = point
+        self._bind(objective._replace(work=objective.work._replace(posteriors=found)), state)(records.LNL_ONLY)
+        self.check()
+        return found
 
     def lnl_terms(self, model: Model, points: Floats, values: Mapping[str, Values] | None = None) -> Floats:
         """At each point: the patterns' ln L, zeros to fill a vector, and ln of the chance that a site is observed."""
@@ -211,20 +226,24 @@ class Fitter:
 
     def _prepare(self, layout: Layout) -> _Problem:
         coordinates, model, space = self.coordinates, layout.model, self._workspace
-        components, classes = len(model.components), len(model.components) * model.rates.categories
+        components, classes = len(model.components), model.classes
         if not space or space.components != components or space.classes < classes:
             self._problems.clear()
             space = self._workspace = Workspace(coordinates.table, components, max(classes, self._least_classes))
         parameters, board = layout.parameters(coordinates.offset), new_board(classes)
         objective = Objective(coordinates.table.rows, *space.arrays(classes), parameters, board)
-        state = new_lbfgs(coordinates.size(model))
+        state = new_lbfgs(coordinates.size(model), _MAX_PAIRS + (MOST_WEIGHT_PAIRS if model.is_mixture else 0))
         state.vectors[records.STEP_LIMIT, coordinates.branches :] = layout.step_limits
         state.status[records.LEAST_DIAGONAL] = 1 / (4 * coordinates.sites)
-        ascend = bind_shared(
-            records.ASCEND,
-            lambda helping: (with_own_scratch(objective) if helping else objective, state),
-            helpers=classes - 1 if coordinates.table.size * model.alphabet.size**2 > _WORTH_HELP else 0,
-            states=model.alphabet.size,
-        )
-        self._problems[layout.key] = _Problem(objective, state, ascend)
+        self._problems[layout.key] = _Problem(objective, state, self._bind(objective, state))
         return self._problems[layout.key]
+
+    def _bind(self, objective: Objective, state: Lbfgs) -> Callable[[int], int]:
+        table = self.coordinates.table
+        states = table.patterns.alphabet.size
+        return bind_shared(
+            records.ASCEND,
+            lambda helping: (with_own_scratch(objective, table) if helping else objective, state),
+            helpers=len(objective.work.sites) - 1 if table.size * states**2 > _WORTH_HELP else 0,
+            states=states,
+        )

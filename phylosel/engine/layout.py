@@ -12,9 +12,8 @@ import numpy as np
 
 from phylosel.data.arrays import Floats
 from phylosel.engine.records import COMMON, PINV, SHAPE, Parameters
-from phylosel.models.model import Component, Model
-from phylosel.models.parameters import Block, Transform
-from phylosel.models.rates import FREE_RATE_OFFSET
+from phylosel.models.model import WEIGHTS, Component, Model
+from phylosel.models.parameters import LOG_OFFSET, Block, Transform
 
 _COMMON_PLACES = {"pinv": PINV, "alpha": SHAPE}
 
@@ -23,11 +22,11 @@ class Layout:
     def __init__(self, model: Model) -> None:
         self.model, self.size = model, COMMON
         self.places: dict[str, slice] = {}  # by block; frequencies that a family never estimates by ML have none
-        for (family, mode), (frequencies, exchange) in zip(model.components, model.component_blocks, strict=True):
+        for (family, mode, *_), (frequencies, exchange) in zip(model.components, model.component_blocks, strict=True):
             self._append(exchange)
             self._append(frequencies if "ml" in (mode, *family.frequency_modes) else None)
-        self._shares_at = self.size
-        self._append(model.block("component_weights"))
+        weights = model.block(WEIGHTS)
+        self._append(None if not weights or weights.fixed else weights)
         self.free_rates_at = self.size
         for block in model.rates.blocks:
             self._append(block)
@@ -40,12 +39,13 @@ class Layout:
             self.bounds[:, place], ties[place] = _bounds(block), [place.start + last for last in block.tie_index]
         self.tie_index, self.base = np.array(ties), _base_exchangeabilities(model.components)
         # Models with equal keys can share the arrays of `parameters`.
-        self.key = (model.rates, self.size, *[(type(family), family.design.terms) for family, _ in model.components])
+        designs = [(type(one.family), one.family.design.terms, one.rate) for one in model.components]
+        self.key = (model.rates, self.size, model.mixture, *designs, *self.places)
 
     def _append(self, block: Block | None) -> None:
         if block and block.name in _COMMON_PLACES:
             self.places[block.name] = slice(_COMMON_PLACES[block.name], _COMMON_PLACES[block.name] + 1)
-        elif block:
+        elif block and block.name not in self.places:
             self.places[block.name] = slice(self.size, self.size + len(block.items))
             self.size += len(block.items)
 
@@ -61,7 +61,7 @@ class Layout:
         model, rates, states = self.model, self.model.rates, self.model.alphabet.size
         pairs, count, k = list(combinations(range(states), 2)), len(model.components), rates.categories
         terms, powers = [], []
-        for number, ((family, _), (_, exchange)) in enumerate(
+        for number, ((family, *_), (_, exchange)) in enumerate(
             zip(model.components, model.component_blocks, strict=True)
         ):
             for pair, index, power in family.design.terms:
@@ -75,12 +75,14 @@ class Layout:
             powers=np.array(powers, float),
             frequencies_at=np.array([place.start for place in frequencies]),
             stale=np.ones(count, bool),
-            shares=np.ones((2, count)),
-            rates=np.array([[1.0] * k, [1 / k] * k, [0.0] * k]),
-            shares_at=self._shares_at,
+            speeds=np.array([component.rate for component in model.components]),
+            shares=np.array([weights.typical if (weights := model.block(WEIGHTS)) else [1.0] * count] * 2),
+            rates=np.array([[1.0] * k, [1 / k] * k, *[[0.0] * k] * 3]),
+            shares_at=self.places.get(WEIGHTS, slice(0, 0)).start,
+            fused=model.fused,
             free_rates_at=self.free_rates_at,
             length_offset=length_offset,
-            rate_offset=FREE_RATE_OFFSET,
+            log_offset=LOG_OFFSET,
             decay=rates.shape_decay,
             median=rates.median,
             ascertainment=rates.ascertainment,
@@ -97,7 +99,7 @@ def _base_exchangeabilities(components: tuple[Component, ...]) -> Floats:
     """[component, state, state]"""
     states = components[0].family.alphabet.size
     upper = np.zeros((len(components), states, states))
-    upper[:, np.arange(states)[:, None] < np.arange(states)] = [family.design.base for family, _ in components]
+    upper[:, np.arange(states)[:, None] < np.arange(states)] = [one.family.design.base for one in components]
     return upper + upper.mT
 
 

@@ -18,7 +18,8 @@ from phylosel.engine.fitter import Fitter
 from phylosel.engine.layout import layout_of
 from phylosel.engine.sharing import bind_shared, new_board
 from phylosel.models.model import Model
-from phylosel.models.rates import FREE_RATE_OFFSET, Rates
+from phylosel.models.parameters import LOG_OFFSET
+from phylosel.models.rates import Rates
 
 # The grid's spacing in ln rate, up to so many changes. The error goes as the changes times spacing ** NODES.
 _SPACING, _CHANGES = 0.5, 1500
@@ -52,13 +53,13 @@ class RateCurves:
         last = math.log(min(_SATURATED * len(self._lengths) / length, _FASTEST))
         first = min(math.log(min(_INVARIABLE / length, _SLOWEST)), last - spacing * records.NODES)
         grid = np.arange(first, last + spacing, spacing).tolist()
-        lowest, highest = (math.log(math.exp(end) + FREE_RATE_OFFSET) for end in (grid[0], grid[-1]))
+        lowest, highest = (math.log(math.exp(end) + LOG_OFFSET) for end in (grid[0], grid[-1]))
         points = self._point[None].repeat(len(grid) + 1, axis=0)
         points[:, coordinates.scale_at] += [*grid, _INVARIANT]
         values, observed = fitter.lnl_terms(equal, points), coordinates.table.patterns.weights
         weights = np.zeros(values.shape[1])
         weights[: len(observed)], weights[-1] = observed, -coordinates.sites
-        self._curves = records.Curves(values, weights, first, spacing, FREE_RATE_OFFSET, lowest, highest)
+        self._curves = records.Curves(values, weights, first, spacing, LOG_OFFSET, lowest, highest)
 
     def climb(self, starts: Sequence[Sequence[Category]], invariant: bool) -> list[Categories]:
         """The optimum nearest to each start. All have as many categories; if `invariant`, the first is that class."""
@@ -97,11 +98,11 @@ class RateCurves:
         point = coordinates.with_rates(model, point, 1 - variable, None, speeds.tolist(), shares.tolist())
 
         # The chain rule: how the search's coordinates follow from ln(tree length), PINV, and the model's own.
-        k, own = len(rates), np.diag(speeds + FREE_RATE_OFFSET)
+        k, own = len(rates), np.diag(speeds + LOG_OFFSET)
         d_rates = -np.outer(speeds, np.concatenate([[-1.0, -1.0], shares * own.diagonal(), shares * (speeds - 1)]))
         d_rates[:, 2 : 2 + k] += own
         jacobian = np.zeros((2, first + k, 2 + 2 * k))
-        jacobian[0, first:] = d_rates * (mean / variable / (rates + FREE_RATE_OFFSET))[:, None]
+        jacobian[0, first:] = d_rates * (mean / variable / (rates + LOG_OFFSET))[:, None]
         jacobian[1, first:, 2 + k :] = np.eye(k) - shares
         jacobian[1, :first, 1] = 1 / max(1 - variable, 1e-12)
         slopes, information = jacobian.reshape(-1, 2 + 2 * k), found.information + found.information.T

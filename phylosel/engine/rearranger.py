@@ -15,7 +15,6 @@ from phylosel.engine.parsimony import SPR_RADIUS, fitch_tree, state_bits
 from phylosel.engine.records import LNL, MOVES, REARRANGE, UNIT_PATTERNS, Partials, SprSearch
 from phylosel.engine.sharing import bind_shared, new_board
 from phylosel.engine.workspace import aligned
-from phylosel.errors import OptionError
 from phylosel.models.estimates import Fit
 from phylosel.parallel.resources import most_viewed
 
@@ -68,9 +67,7 @@ class Rearranger:
 
     def _views(self, fit: Fit) -> Partials:
         patterns, classes = self._patterns, fit.site_classes()
-        if len(classes.q) > 1:  # all classes share one eigenbasis here
-            raise OptionError(f"{fit.name} is a mixture, under which no tree can be searched. Give a tree.")
-        (values,), (left,), (right,) = classes.eigensystem()
+        (values,), (left,), (right,) = classes.eigensystem()  # all classes share one, so no mixture will do
         values, left, right = values[::-1], left[:, ::-1], right[::-1]
         taxa, states, categories, lanes = len(patterns.codes), len(values), len(classes.rate), lanes_for(len(values))
         basis, speeds = aligned(2, lanes, lanes), aligned(categories, lanes)

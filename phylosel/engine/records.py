@@ -21,6 +21,7 @@ class Rows(NamedTuple):
     roots: Axes[Indices, 3]  # the root's branches
     slots: Axes[Indices, "branch"]  # where its adjoints lie
     starts: Axes[Indices, "block", "branch"]  # its first row in `pairs`
+    ends: Axes[Indices, "block", "branch"]
     pairs: Axes[Shorts, "row", 2]  # a row of either child, counted from that child's first
     edges: Axes[Indices, "block"]  # its first pattern
     tops: Axes[Shorts, "pattern", 3]  # a row of each root branch
@@ -43,24 +44,31 @@ class RowScratch(NamedTuple):
 
 
 class Pruning(NamedTuple):
-    """One thread's inputs, scratch space and outputs for the pruning algorithm. `d_x` is dlnL / dx."""
+    """One thread's inputs, scratch space and outputs for the pruning algorithm. `d_x` is dlnL / dx.
+
+    There is a "slot" for each class, or else one for all. Each thread that helps then has its own.
+    """
 
     frequencies: Axes[Floats, "component", "lane"]  # one more row holds their mean, for the invariant class
     reversal: Axes[Floats, "component", "lane", "lane"]  # pi_j / pi_i, which turns P transposed into P
-    transitions: Axes[Floats, "class", "branch", "lane", "lane"]  # P transposed
+    growth: Axes[Floats, "slot", "branch", "lane"]  # expm1(eigenvalues * time)
+    transitions: Axes[Floats, "slot", "branch", "lane", "lane"]  # P transposed
     mixture: Axes[Floats, "class"]  # the weights, and then that of the invariant class; they sum to 1
-    messages: Axes[Floats, "class", "row", "lane"]  # the codes' indicator vectors, and then one block's rows
-    exponents: Axes[Int32s, "class", "row"]  # the true message is the stored one times 2 ** exponent
+    messages: Axes[Floats, "slot", "row", "lane"]  # the codes' indicator vectors, and then one block's rows
+    exponents: Axes[Int32s, "slot", "row"]  # the true message is the stored one times 2 ** exponent
     scaling: Axes[Bytes, "class", "branch"]
     offsets: Axes[Indices, "branch"]  # its first row in `messages`; the last entry, 0, is the codes'
     padding: Axes[Floats, "lane"]  # 1 where there is no state
     adjoints: Axes[Floats, "row", "lane"]  # all zero between evaluations. Each thread that helps has its own ...
     transition: Axes[Floats, "lane", "lane"]  # ... and its own scratch for one P
+    live: Rows  # with one slot: the rows of the patterns that a class matters to ...
+    renumbered: Axes[Shorts, "row"]  # ... and for each row of a block, 1 + its number there; all zero between uses
     sites: Axes[Floats, "class", "pattern"]  # of one block: the likelihood, and then the factor on its adjoint
     site_exponents: Axes[Int32s, "class", "pattern"]  # with one more row, for the largest
     site_sums: Axes[Floats, 2, "pattern"]  # scratch
     pattern_lnl: Axes[Floats, "pattern"]
-    d_transitions: Axes[Floats, "class", "branch", "lane", "lane"]  # all zero between evaluations
+    posteriors: Axes[Floats, "class", "pattern"]  # output, unless it has no rows
+    d_transitions: Axes[Floats, "slot", "branch", "lane", "lane"]  # all zero between evaluations
     d_mixture: Axes[Floats, "class"]
     d_root: Axes[Floats, "class", "lane"]  # by the frequencies at the root; all zero between evaluations
     d_frequencies: Axes[Floats, "component", "lane"]
@@ -76,7 +84,6 @@ class Markov(NamedTuple):
     matrices: Axes[Floats, "component", "plane", "lane", "lane"]
     values: Axes[Floats, "component", "lane"]
     times: Axes[Floats, "class", "branch"]  # length times rate
-    growth: Axes[Floats, "class", "branch", "lane"]  # expm1(values * time)
     d_times: Axes[Floats, "class", "branch"]
     d_eigen: Axes[Floats, "class", "lane", "lane"]  # by Q, in its eigenbasis
     d_log_exchange: Axes[Floats, "state", "state"]  # of the last component
@@ -94,12 +101,14 @@ class Parameters(NamedTuple):
     powers: Axes[Floats, "term"]  # ... by exp(power * coordinate)
     frequencies_at: Axes[Indices, "component"]  # 0 if they have no coordinates, and are set by the caller
     stale: Axes[Bools, "component"]  # whether Q must be decomposed; it stays set if Q has coordinates
-    shares: Axes[Floats, 2, "component"]  # scratch: the components' weights, and dlnL by each
-    rates: Axes[Floats, 3, "category"]  # output: the rates, their weights, and their derivative by SHAPE
-    shares_at: int
+    speeds: Axes[Floats, "component"]  # their rates, in any scale
+    shares: Axes[Floats, 2, "component"]  # their weights, and dlnL by each
+    rates: Axes[Floats, 5, "category"]  # rates, weights, the rates' slopes by SHAPE; dlnL by ln rate and by weight
+    shares_at: int  # 0 if they have no coordinates
+    fused: bool  # each component has one category, and its weight
     free_rates_at: int  # k rates, and then k weights
     length_offset: float  # a branch's coordinate is sqrt(length + offset)
-    rate_offset: float  # a FreeRate rate's is ln(rate + offset), before the mean is scaled to 1
+    log_offset: float  # that of a FreeRate rate or a component's weight is ln(value + offset), in any scale
     decay: float  # SHAPE is 1 - exp(-decay / alpha); 0 without gamma rates
     median: bool
     ascertainment: bool

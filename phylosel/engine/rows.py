@@ -67,6 +67,7 @@ def build_rows(patterns: Patterns, tree: Tree) -> RowTable:
         roots=roots,
         slots=slots * (max(widest, len(patterns.alphabet.allowed)) + 1),  # a kernel may read one row too many
         starts=starts,
+        ends=starts[:, 1:].copy(),
         pairs=np.concatenate(pairs),
         edges=np.array(edges),
         tops=np.ascontiguousarray(np.concatenate(tops)),

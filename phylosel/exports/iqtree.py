@@ -3,9 +3,13 @@
 import shlex
 import shutil
 
+import numpy as np
+
 from phylosel.data.charset import spans_text
 from phylosel.exports.program import CommandProgram, Job, Written, is_dna, number, numbers
-from phylosel.models.empirical import MATRICES, own_path
+from phylosel.exports.source import Source, shell_line
+from phylosel.models.empirical import Empirical, own_path
+from phylosel.models.estimates import Fit
 from phylosel.models.gtr import NAMES, Gtr
 from phylosel.models.model import Model
 lazy from phylosel.exports.partitioning import PartitionedJob
@@ -24,26 +28,30 @@ _NAMES = NAMES | {
 _SEQUENCE_TYPES = {"dna": "DNA", "protein": "AA"}
 _LINKAGE = {"proportional": "-p", "shared": "-q", "separate": "-Q"}
 _FREQUENCIES = {"equal": "+FQ", "ml": "+FO", "counted": "+F", "model": ""}
+_PER_MILLION, _EMPTY = 1e6, 1e-8  # 2.0 raises a class's weight to 0.001 before it divides by their sum
 
 
 class IqTree(CommandProgram):
     label = "IQ-TREE"
     limits = "it lacks their kind, and +R for subsets that share their branch lengths"
 
+    def mixes(self, model: Model) -> bool:
+        return all(isinstance(component.family, self.families) for component in model.components)
+
     def model(self, job: Job) -> str:
         model = job.fit.model
-        frequencies = _FREQUENCIES[model.frequency_mode]
-        if not job.fixed:
-            return _base(job) + frequencies + model.rates.suffix.replace("a", "")
-        if model.frequency_mode in ("ml", "counted"):
-            frequencies = f"+F{{{numbers(job.fit.frequencies)}}}"
-        return _base(job) + frequencies + _fixed_rates(job) + ("+ASC" if model.rates.ascertainment else "")
+        if not job.fixed or _refits(job):
+            return (_mixture(job) if model.is_mixture else _component(job, 0, False)) + _rates(model)
+        process = _fixed_mixture(job) if model.is_mixture else _component(job, 0, True)
+        return process + _fixed_rates(job) + ("+ASC" if model.rates.ascertainment else "")
 
     def command(self, job: Job, path: str, prefix: str) -> str:
         model = job.fit.model
         flags = ["-st", _SEQUENCE_TYPES[model.alphabet.name]]  # it takes SNPs with many ambiguity codes for protein
         if model.rates.median:
             flags.append("--gamma-median")
+        if model.is_mixture and job.options.definitions:
+            flags += ["-mdef", job.source.find(job.options.definitions)]
         if counts := job.options.constant_sites:
             flags += ["-fconst", counts]
         return shlex.join([executable(), "-s", path, "-m", self.model(job), *flags, "--prefix", prefix])
@@ -84,7 +92,9 @@ class IqTree(CommandProgram):
         rates, notes = job.fit.model.rates, []
         if rates.median:
             notes.append("IQ-TREE's model string cannot say that gamma rates are medians; --gamma-median does.")
-        if job.fixed and rates.invariant and rates.kind == "R":
+        if _refits(job):
+            notes.append("IQ-TREE 2.0 cannot be given this mixture's values, so it will estimate them. IQ-TREE 3 can.")
+        elif job.fixed and rates.invariant and rates.kind == "R" and not job.fit.model.fused:
             notes.append("+I is written as a category of rate 0, since IQ-TREE 2.0 ignores the values given for +I+R.")
         return notes
 
@@ -93,21 +103,102 @@ def executable() -> str:
     return "iqtree2" if not shutil.which("iqtree3") and shutil.which("iqtree2") else "iqtree3"
 
 
-def _base(job: Job) -> str:
+def pmsf_command(fit: Fit, source: Source, profiles: str) -> str:
+    """For the file of site profiles that a mixture's fit gave. No column is dropped, or its numbers would be wrong."""
+    model = _base(Job(fit, False, source, None), 0) + _rates(fit.model)
+    path, conversions = source.input(prefix := source.prefix(("PMSF", fit.name)), [])
+    flags = ["--gamma-median"] if fit.model.rates.median else []
+    command = [executable(), "-s", path, "-m", model, "-fs", profiles, *flags, "-st", "AA", "--prefix", prefix]
+    return shell_line([*conversions, shlex.join(command)])
+
+
+def _base(job: Job, place: int, fixed: bool = False) -> str:
+    """The scheme or matrix of one component."""
+    family, mode, *_ = job.fit.model.components[place]
+    if not isinstance(family, Gtr):
+        if Empirical.published(family.name) or "." not in family.name:  # only a file's has a dot
+            return family.name.replace("JTT-", "JTT")
+        return job.source.find(own_path(family.name, job.options.matrices, job.options.models))
+    name, rates = _NAMES.get(family.name, (family.name,) * 2)[mode != "equal"], job.fit.exchangeabilities_of(place)
+    values = [rates[tied[0]] for tied in family.block.free]
+    return f"{name}{{{numbers(values)}}}" if fixed and values else name
+
+
+def _component(job: Job, place: int, fixed: bool) -> str:
+    mode = job.fit.model.components[place].frequency_mode
+    given = fixed and mode in ("ml", "counted")
+    return _base(job, place, fixed) + (f"+F{{{numbers(job.fit.profiles[place])}}}" if given else _FREQUENCIES[mode])
+
+
+def _rates(model: Model) -> str:
+    suffix = model.rates.suffix.replace("a", "")
+    if not model.fused:
+        return suffix
+    variation = f"{model.rates.kind}{model.rates.categories}"
+    return suffix.replace(f"+{variation}", "" if _as_defined(model) else f"*{variation}")
+
+
+def _as_defined(model: Model) -> bool:
+    """Whether a fused mixture has the rate model that its name implies."""
+    return bool(model.mixture and model.mixture.variation.startswith(model.rates.kind))
+
+
+def _mixture(job: Job) -> str:
+    """With its values left to estimate."""
+    model, places = job.fit.model, range(len(job.fit.model.components))
+    counted = "+F" if model.frequency_mode == "counted" else ""
+    if model.mixture and model.has_profiles:
+        return f"{_base(job, 0)}+{model.mixture.name}{'' if model.mixture.counted else counted}"
+    if model.mixture:
+        listed = model.fused and not _as_defined(model)
+        return (f"MIX{{{','.join(model.class_names)}}}" if listed else model.mixture.name) + counted
+    # Version 2.0 takes frequencies only after the list, for all classes whose names allow unequal ones.
+    modes = {component.frequency_mode for component in model.components} - {"equal"}
+    shared = len(modes) < 2 and all(
+        name in _NAMES or not name.isdigit() for name in (one.family.name for one in model.components)
+    )
+    words = (_base(job, place) if shared else _component(job, place, False) for place in places)
+    rates = ("" if component.rate == 1 else f":{number(component.rate)}" for component in model.components)
+    return f"MIX{{{','.join(map(str.__add__, words, rates, strict=True))}}}" + "".join(
+        _FREQUENCIES[mode] for mode in modes if shared
+    )
+
+
+def _refits(job: Job) -> bool:
+    """Whether a mixture's values need version 3's syntax, and only version 2 is there."""
     model = job.fit.model
-    if not is_dna(model):
-        if model.scheme in MATRICES:
-            return model.scheme.replace("-", "")
-        return job.source.find(own_path(model.scheme, job.options.matrices, job.options.models))
-    name = _NAMES.get(model.scheme, (model.scheme,) * 2)[model.frequency_mode != "equal"]
-    values = [job.fit.exchangeabilities[tied[0]] for tied in Gtr(model.scheme).block.free]
-    return f"{name}{{{numbers(values)}}}" if job.fixed and values else name
+    inner = is_dna(model) or any(component.frequency_mode == "counted" for component in model.components)
+    return job.fixed and model.is_mixture and inner and executable() == "iqtree2"
+
+
+def _fixed_mixture(job: Job) -> str:
+    """Each class with its rate and weight. Empty ones are left out, but for the two that make a mixture."""
+    fit, model = job.fit, job.fit.model
+    weights = np.array(fit.class_weights)
+    rates = np.array(fit.category_rates if model.fused else [component.rate for component in model.components])
+    rates = rates / rates.dot(weights) if np.ptp(rates) else np.ones(len(rates))
+    as_profiles = model.has_profiles and model.frequency_mode != "counted"  # FMIX would change the weight of +F
+
+    def word(place: int) -> str:
+        if as_profiles:
+            return model.class_names[place]
+        return (
+            f"{_base(job, place)}+F{model.class_names[place]}"
+            if model.components[place].profile
+            else _component(job, place, True)
+        )
+
+    kept = np.flatnonzero(weights >= min(_EMPTY, np.sort(weights)[-2])).tolist()
+    items = ",".join(f"{word(place)}:{number(rates[place])}:{number(weights[place] * _PER_MILLION)}" for place in kept)
+    return f"{_base(job, 0)}+FMIX{{{items}}}" if as_profiles else f"MIX{{{items}}}"
 
 
 def _fixed_rates(job: Job) -> str:
     fit, pinv = job.fit, job.fit.pinv
+    invariant = "" if pinv is None else f"+I{{{number(pinv)}}}"
+    if fit.model.fused:  # its classes carry the rates
+        return invariant
     if fit.model.rates.kind != "R":
-        invariant = "" if pinv is None else f"+I{{{number(pinv)}}}"
         return invariant + ("" if fit.alpha is None else f"+G{fit.model.rates.categories}{{{number(fit.alpha)}}}")
     varying = 1 - (pinv or 0)
     pairs = zip(fit.category_weights, fit.category_rates, strict=True)

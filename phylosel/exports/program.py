@@ -54,7 +54,12 @@ class Program(ABC):
 
     def can_express(self, model: Model, *, fixed: bool) -> bool:
         """No program is taken to know a kind of model until its writer says so."""
-        return len(model.components) == 1 and isinstance(model.family, self.families) and self.allows(model, fixed)
+        known = isinstance(model.family, self.families) and (not model.is_mixture or self.mixes(model))
+        return known and self.allows(model, fixed)
+
+    def mixes(self, model: Model) -> bool:
+        """Whether it has this mixture."""
+        return False
 
     def allows(self, model: Model, fixed: bool) -> bool:
         """Of the models in its `families`."""

@@ -48,9 +48,18 @@ class _RaxmlFamily(CommandProgram):
 
 class RaxmlNg(_RaxmlFamily):
     label = "RAxML-NG"
+    limits = "it lacks their kind, and has no mixtures but LG4M and LG4X"
+
+    def mixes(self, model: Model) -> bool:
+        return model.name in ("LG4M", "LG4X")
+
+    def caveats(self, job: Job) -> list[str]:
+        return ["RAxML-NG will estimate this mixture's rates again."] if job.fixed and job.fit.model.is_mixture else []
 
     def model(self, job: Job) -> str:
         fit, model = job.fit, job.fit.model
+        if model.is_mixture:
+            return model.name
         spelled_out = not is_dna(model) and model.scheme.upper() not in _NG_MATRICES
         if is_dna(model):
             base = _ng_scheme(job)

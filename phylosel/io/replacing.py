@@ -28,6 +28,8 @@ class Kind(Struct, frozen=True):
 RESULT = Kind("a result", rb'\{\s*"schema_version":\s*\d+,\s*"alignment":\s*\{\s*"taxa":')
 CHECK = Kind("a check", rb'\{\s*"source":.*\s*"datatype":.*\s*"taxa":')
 TABLE = Kind("a table", rb"name\tscheme\tfrequency_mode\t|subset\tcharsets\tcolumns\t|locus\tstatus\tmodel\tmessage\t")
+SITES = Kind("a table of sites", rb"site\trate\tcategory")
+PROFILES = Kind("a file of site profiles", rb"\d+ \d", is_distinctive=False)
 PAGE = Kind("a page", rb"(?s)<!DOCTYPE html>.* - phylosel</title>")
 JMODELTEST = Kind("a jmodeltest report", rb"phylosel \S+\nArguments = ")
 TREE = Kind("a tree", rb"\(.*:\d(\d*\.\d{12}|[.\d]*e-)", is_distinctive=False)  # other programs round their lengths

@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from phylosel.data.alphabet import Alphabet
+from phylosel.data.alphabet import DNA, PROTEIN, Alphabet
 from phylosel.errors import OptionError
 from phylosel.models.empirical import matrix_list
 from phylosel.models.family import Family, FrequencyMode
+from phylosel.models.mixture import PUBLISHED, Mixture, published_mixture, read_definitions
 from phylosel.models.model import Model
-from phylosel.models.names import FAMILIES, parse_model, parse_rates, split_list
+from phylosel.models.names import FAMILIES, Known, parse_model, parse_rates, split_list
 from phylosel.models.rates import Rates
 
 DEFAULT_SCHEMES = 11
 CLASSIC_RATES = "E,I,G,I+G"
 DEFAULT_RATES = CLASSIC_RATES + ",R,I+R"
 MAX_FREE_RATES = 10  # the categories that a growing model can reach
+MAX_SEARCHED = 10  # the classes that a mixture of DNA schemes can reach
 
 
 class Candidates(NamedTuple):
@@ -24,6 +26,8 @@ class Candidates(NamedTuple):
     growing: tuple[Rates, ...] = ()  # R2 or I+R2, also in `models`: categories are added while the score improves
     warnings: tuple[str, ...] = ()  # options that had no effect
     named: bool = False  # by the user, one by one
+    # With --mixtures, the named sets that may be put on the best matrix. For DNA there are none, but classes are added.
+    mixtures: tuple[Mixture, ...] | None = None
 
     @property
     def ascertainment(self) -> bool:
@@ -39,6 +43,12 @@ class Candidates(NamedTuple):
         """The most that any model can have."""
         return max(MAX_FREE_RATES if model.rates in self.growing else model.rates.categories for model in self.models)
 
+    @property
+    def components(self) -> int:
+        """The most that any model can have."""
+        searched = () if self.mixtures is None else [len(one.members) + 1 for one in self.mixtures] or [MAX_SEARCHED]
+        return max([*searched, *(len(model.components) for model in self.models)])
+
 
 def candidates(
     alphabet: Alphabet,
@@ -48,6 +58,8 @@ def candidates(
     frequencies: str | None = None,
     models: str | None = None,
     matrices: str | None = None,
+    mixtures: bool = False,
+    definitions: str | None = None,
     gamma_median: bool = False,
     asc: bool = False,
 ) -> Candidates:
@@ -55,14 +67,22 @@ def candidates(
     datatype = alphabet.name
     # Matrices are looked up outside the cache, so that a user's file is read as it is now.
     protein_matrices = matrix_list(matrices) if matrices and datatype == "protein" else ()
+    known = Known(protein_matrices, read_definitions(definitions))
     idle = {"--schemes": schemes != DEFAULT_SCHEMES, "--matrices": bool(matrices)}
     if models:
-        found = Candidates(_listed(alphabet, models, protein_matrices, gamma_median, asc), named=True)
+        found = Candidates(_listed(alphabet, models, known, gamma_median, asc), named=True)
         idle |= {"--rates": rates != DEFAULT_RATES, "--frequencies": bool(frequencies)}
         idle["--matrices"] &= not any(model.family in protein_matrices for model in found.models)
     else:
         found = _crossed(alphabet, schemes, protein_matrices, frequencies, rates, gamma_median, asc)
         del idle["--schemes" if datatype == "dna" else "--matrices"]
+    if mixtures and alphabet == DNA:
+        found = found._replace(mixtures=())
+    elif mixtures and alphabet == PROTEIN:
+        published = filter(None, map(published_mixture, PUBLISHED))
+        found = found._replace(mixtures=(*published, *known.definitions.mixtures.values()))
+    elif definitions and not models:
+        raise OptionError("--definitions needs protein data, and --mixtures or --models to put its mixtures to use.")
     reason = "beside an explicit list of models" if models else f"on {alphabet.label} data"
     return found._replace(warnings=tuple(f"{option} has no effect {reason}." for option in idle if idle[option]))
 
@@ -77,12 +97,10 @@ def rate_models(text: str, gamma_median: bool, asc: bool) -> tuple[tuple[Rates, 
     return tuple(dict.fromkeys(rates for rates, _ in ordered)), tuple(rates for rates, grows in ordered if grows)
 
 
-def _listed(
-    alphabet: Alphabet, text: str, matrices: tuple[Family, ...], gamma_median: bool, asc: bool
-) -> tuple[Model, ...]:
+def _listed(alphabet: Alphabet, text: str, known: Known, gamma_median: bool, asc: bool) -> tuple[Model, ...]:
     models: dict[str, Model] = {}
     for name in split_list(text):
-        model = parse_model(name, gamma_median=gamma_median, asc=asc, matrices=matrices)
+        model = parse_model(name, gamma_median=gamma_median, asc=asc, known=known)
         if model.alphabet != alphabet:
             raise OptionError(f"Model {name!r} is not for {alphabet.label} data, which the alignment holds.")
         if models.setdefault(model.name, model) != model:

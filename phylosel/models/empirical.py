@@ -23,7 +23,8 @@ MATRICES = (
     *("MtREV", "MtArt", "MtZoa", "MtMam", "mtMet", "mtVer", "mtInv", "CpREV"),
     *("HIVb", "HIVw", "FLU", "FLAVI", "RtREV"),
 )
-_SPELLINGS = {name.lower(): name for name in MATRICES} | {
+POISSON = "POISSON"  # one rate and equal frequencies: the matrix for which the profile mixtures were made
+_SPELLINGS = {name.lower(): name for name in (*MATRICES, POISSON)} | {
     "jttdcmut": "JTT-DCMut",
     "jones": "JTT",
     "blosum": "Blosum62",
@@ -48,9 +49,12 @@ class Empirical(Family, Struct, frozen=True, dict=True, cache_hash=True):
     @classmethod
     def parse(cls, word: str) -> tuple[Empirical, FrequencyMode] | None:
         """A published matrix in any spelling, or else the one in that file."""
-        if word.lower() in _SPELLINGS:
-            return published_matrix(_SPELLINGS[word.lower()]), "model"
-        return (read_matrix(word), "model") if is_matrix_file(word) else None
+        matrix = cls.published(word) or (read_matrix(word) if is_matrix_file(word) else None)
+        return (matrix, "model") if matrix else None
+
+    @classmethod
+    def published(cls, word: str) -> Empirical | None:
+        return published_matrix(_SPELLINGS[word.lower()]) if word.lower() in _SPELLINGS else None
 
     @classmethod
     def spellings(cls) -> str:
@@ -86,16 +90,21 @@ def matrix_list(text: str | None) -> tuple[Empirical, ...]:
 
 @cache
 def published_matrix(name: str) -> Empirical:
+    if name == POISSON:
+        return Empirical(name, (1.0,) * _PAIRS, (1 / _STATES,) * _STATES)
     text = (Path(__file__).with_name("matrices") / f"{name}.dat").read_text("ascii")
-    return replace(_parse(text, name, name), citation=text.partition("Citation: ")[2].splitlines()[0])
+    return replace(parse_matrix(text, name, name), citation=text.partition("Citation: ")[2].splitlines()[0])
 
 
 def read_matrix(path: str) -> Empirical:
+    return parse_matrix(read_table(path), own_name(path), path)
+
+
+def read_table(path: str) -> str:
     try:
-        text = Path(path).read_text("utf-8-sig", errors="replace")
+        return Path(path).read_text("utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
-    return _parse(text, own_name(path), path)
 
 
 def own_name(path: str) -> str:
@@ -110,7 +119,7 @@ def own_path(name: str, *lists: str | None) -> str:
     return next((item for item in items if item.lower() not in _SPELLINGS and own_name(item) == name), name)
 
 
-def _parse(text: str, name: str, source: str) -> Empirical:
+def parse_matrix(text: str, name: str, source: str) -> Empirical:
     words = ((number, word) for number, line in enumerate(text.splitlines(), 1) for word in line.split())
     values = [_number(word, f"{source}, line {number}") for number, word in islice(words, _PAIRS + _STATES)]
     if len(values) < _PAIRS + _STATES:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phylosel.data.arrays import Floats
 from phylosel.models.family import FrequencyMode
-from phylosel.models.model import Model
+from phylosel.models.model import WEIGHTS, Model
 from phylosel.models.parameters import Values
 from phylosel.models.rates import Rates
 
@@ -64,12 +64,23 @@ class Estimates(Struct, frozen=True):
 
     @property
     def exchangeabilities(self) -> Values:
-        """The upper triangle, row by row."""
-        return self._exchangeabilities(0)
+        """The upper triangle, row by row. Of a mixture, its first component's."""
+        return self.exchangeabilities_of(0)
 
     @property
     def frequencies(self) -> Values:
-        return self.values["frequencies"]
+        """Of a mixture, the mean of its `profiles`."""
+        return self.values.get("frequencies") or tuple(np.dot(self.class_weights, self.profiles).tolist())
+
+    @property
+    def profiles(self) -> list[Values]:
+        """Each component's frequencies."""
+        return [self.values[blocks.frequencies.name] for blocks in self.model.component_blocks]
+
+    @property
+    def class_weights(self) -> Values:
+        """Each component's share of the sites."""
+        return self.category_weights if self.model.fused else self.values.get(WEIGHTS, (1.0,))
 
     @property
     def pinv(self) -> float | None:
@@ -90,24 +101,22 @@ class Estimates(Struct, frozen=True):
 
     def site_classes(self) -> SiteClasses:
         """Q_ij = exchangeability_ij frequency_j. The variable sites are 1 / (1 - pinv) faster, for a mean rate of 1."""
-        root = np.array([self.values[blocks.frequencies.name] for blocks in self.model.component_blocks])
+        root = np.array(self.profiles)
         count, states = root.shape
         exchange = np.zeros((count, states, states))
-        exchange[:, *np.triu_indices(states, 1)] = [self._exchangeabilities(number) for number in range(count)]
+        exchange[:, *np.triu_indices(states, 1)] = [self.exchangeabilities_of(number) for number in range(count)]
         flow = (exchange + exchange.mT) * root[:, None]
         leaving = flow.sum(axis=2)
         q = (flow - leaving[:, None] * np.eye(states)) / (root * leaving).sum(axis=1)[:, None, None]
-        pinv, shares = self.pinv or 0.0, np.array(self.values.get("component_weights", (1.0,)))
-        return SiteClasses(
-            q=q,
-            root=root,
-            component=np.repeat(np.arange(count), len(self.category_rates)),
-            rate=np.tile(self.category_rates, count) / (1 - pinv),
-            weight=np.outer(shares, self.category_weights).ravel() * (1 - pinv),
-            invariant=pinv * (shares @ root),
-        )
+        pinv, shares, fused = self.pinv or 0.0, np.array(self.class_weights), self.model.fused
+        component = np.repeat(np.arange(count), self.model.classes // count)
+        category = np.arange(self.model.classes) % len(self.category_rates)
+        rate = np.array([own.rate for own in self.model.components])[component] * np.take(self.category_rates, category)
+        weight = shares[component] * (1.0 if fused else np.take(self.category_weights, category))
+        rate /= (1 - pinv) * ((rate * weight).sum() if count > 1 else 1.0)
+        return SiteClasses(q, root, component, rate, weight * (1 - pinv), invariant=pinv * (shares @ root))
 
-    def _exchangeabilities(self, component: int) -> Values:
+    def exchangeabilities_of(self, component: int) -> Values:
         base, terms = self.model.components[component].family.design
         if not (block := self.model.component_blocks[component].exchange):
             return base

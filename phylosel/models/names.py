@@ -10,10 +10,13 @@ from phylosel.errors import OptionError
 from phylosel.models.empirical import Empirical
 from phylosel.models.family import Family, FrequencyMode
 from phylosel.models.gtr import Gtr
+from phylosel.models.mixture import FREE, PUBLISHED, Definitions, Mixture, parse_amount, published_mixture
 from phylosel.models.model import Component, Model
 from phylosel.models.rates import MAX_CATEGORIES, Rates
 
 FAMILIES: tuple[type[Family], ...] = (Gtr, Empirical)
+
+MAX_MIXED = 20  # classes in MIX{}
 
 _FREQUENCY_MODES: dict[str, FrequencyMode] = {
     "F": "counted",
@@ -30,6 +33,7 @@ _KINDS = {
     "variation": re.compile("G[0-9]{0,9}[MA]?|R[0-9]{0,9}"),
     "ascertainment": re.compile("ASC(_LEWIS)?"),
 }
+_LIST = re.compile(r"\s*(F?MIX)\s*(\{.*\})\s*", re.I | re.S)
 _PART = re.compile(r"\s*([^{}]+?)\s*(?:\{([^{}]*)\})?(?:\{([^{}]*)\})?\s*")
 
 
@@ -40,14 +44,33 @@ class Part(NamedTuple):
     braces: tuple[str, ...]
 
 
-def parse_model(text: str, *, gamma_median: bool = False, asc: bool = False, matrices: Iterable[Family] = ()) -> Model:
-    """The model of that name. `gamma_median` and `asc` hold where the name is silent; `matrices` are the user's own."""
-    parts = split_model(text)
-    if any(part.braces for part in parts.values()):
+class Known(NamedTuple):
+    """The user's own tables."""
+
+    matrices: Iterable[Family] = ()
+    definitions: Definitions = Definitions()
+
+
+_NOTHING = Known()
+
+
+class Class(NamedTuple):
+    """An item of MIX{}, which is written name:rate:weight."""
+
+    parts: dict[str, Part]
+    rate: float = 1.0
+    weight: float | None = None
+
+
+def parse_model(text: str, *, gamma_median: bool = False, asc: bool = False, known: Known = _NOTHING) -> Model:
+    """The model of that name. `gamma_median` and `asc` hold where the name is silent."""
+    parts = split_model(text, known)
+    classes = [Class(parts), *split_classes(text, parts)]
+    if any(one.weight or any(part.braces for part in one.parts.values()) for one in classes):
         raise OptionError(
             f"Model {text!r}: values in braces cannot be held fixed; every parameter is estimated. Leave them out."
         )
-    return assemble(text, parts, gamma_median=gamma_median, asc=asc, matrices=matrices)
+    return assemble(text, parts, gamma_median=gamma_median, asc=asc, known=known)
 
 
 def parse_rates(text: str, *, gamma_median: bool = False) -> tuple[Rates, bool]:
@@ -63,46 +86,107 @@ def parse_rates(text: str, *, gamma_median: bool = False) -> tuple[Rates, bool]:
 
 def split_list(text: str) -> list[str]:
     """The items of a comma-separated list; commas inside braces separate nothing."""
-    return [item.strip() for item in re.split(r",(?![^{]*\})", text) if item.strip()]
+    return [item.strip() for item in _split(text, ",") if item.strip()]
 
 
-def split_model(text: str) -> dict[str, Part]:
-    """A name's parts by kind: "base", and those of "frequencies", "invariant", "variation" and "ascertainment"."""
+def _split(text: str, separator: str) -> list[str]:
+    pieces: list[str] = []
+    for piece in text.split(separator):
+        if pieces and pieces[-1].count("{") > pieces[-1].count("}"):
+            pieces[-1] += separator + piece
+        else:
+            pieces.append(piece)
+    return pieces
+
+
+def split_model(text: str, known: Known = _NOTHING) -> dict[str, Part]:
+    """A name's parts by kind: "base", "mixture", and those of `_KINDS`. A mixture can come in the base's place."""
     parts: dict[str, Part] = {}
-    for piece in re.split(r"\+(?![^{]*\})", text):
-        if not (match := _PART.fullmatch(piece)) or not match[1].strip():
+    for piece in _split(text, "+"):
+        if match := _LIST.fullmatch(piece):
+            part = Part(match[1].upper() + "".join(match[2].split()), ())
+        elif (match := _PART.fullmatch(piece)) and match[1].strip():
+            part = Part(match[1], tuple(braces for braces in match.groups()[1:] if braces is not None))
+        else:
             raise OptionError(f"Model {text!r}: cannot read {piece!r}. A model is written as in GTR+I+G4 or LG+F+R3.")
-        word = match[1].upper() if parts else match[1]
-        if not (kind := _kind(word) if parts else "base"):
+        if parts and (kind := _kind(part.word.upper())):
+            part = part._replace(word=part.word.upper())
+        elif not (kind := "mixture" if known.definitions.mixture(part.word) else "" if parts else "base"):
             raise OptionError(
-                f"Model {text!r}: +{match[1]} is not supported. Use +F, +FO, +FQ, +I, +G4, +R3 (any count) or +ASC."
+                f"Model {text!r}: +{part.word} is not supported. Use +F, +FO, +FQ, +I, +G4, +R3 (any count), +ASC, "
+                "+C10 to +C60, +CF4, or a mixture from --definitions."
             )
-        if kind in parts and (word, parts[kind].word) != ("I", "I"):  # ModelFinder has printed GTR+F+I+I+R3
-            raise OptionError(f"Model {text!r}: +{parts[kind].word} and +{word} cannot be combined.")
-        parts[kind] = Part(word, tuple(braces for braces in match.groups()[1:] if braces is not None))
+        if kind in parts and (part.word, parts[kind].word) != ("I", "I"):  # ModelFinder has printed GTR+F+I+I+R3
+            raise OptionError(f"Model {text!r}: +{parts[kind].word} and +{part.word} cannot be combined.")
+        parts[kind] = part
     return parts
 
 
+def split_classes(text: str, parts: dict[str, Part]) -> list[Class]:
+    """Empty unless the base is MIX{}."""
+    word, classes = parts["base"].word if "base" in parts else "", []
+    for item in _split(word[4:-1], ",") if word.startswith("MIX{") else ():
+        name, *numbers = item.split(":")
+        own = split_model(name)
+        if not own.keys() <= {"base", "frequencies"} or own["base"].word.startswith("MIX{") or numbers[2:]:
+            raise OptionError(f"Model {text!r}: {item!r} is no class. Write it as in MIX{{HKY+FO,K80}}+G4.")
+        if not all(values := [parse_amount(number, f"Model {text!r}") for number in numbers]):
+            raise OptionError(f"Model {text!r}: the rate and the weight of {name} must be positive.")
+        classes.append(Class(own, *values))
+    return classes
+
+
 def assemble(
-    text: str, parts: dict[str, Part], *, gamma_median: bool = False, asc: bool = False, matrices: Iterable[Family] = ()
+    text: str, parts: dict[str, Part], *, gamma_median: bool = False, asc: bool = False, known: Known = _NOTHING
 ) -> Model:
     """The model that the words of `split_model` name."""
     place = f"Model {text!r}"
     words = {kind: part.word for kind, part in parts.items()} | ({"ascertainment": "ASC"} if asc else {})
     if words.get("invariant") == "IU" and not parts["invariant"].braces:
         raise OptionError(f"{place}: +IU stands for a fixed value, but none is given.")
-    if not (found := find_component(words["base"], matrices)):
+    if mixture := "mixture" in words and known.definitions.mixture(words["mixture"]):
+        rates = _rates(place, {"variation": mixture.variation} | words, gamma_median)
+        return _named_mixture(place, mixture, parts, known, rates)
+    classes, rates = split_classes(text, parts), _rates(place, words, gamma_median)
+    if not classes:
+        return Model((_component(place, parts, known),), rates)
+    components = [_component(place, one.parts, known)._replace(rate=one.rate) for one in classes]
+    for number, one in enumerate(classes):  # frequencies after the list are for the classes that may have unequal ones
+        if "frequencies" in parts and "frequencies" not in one.parts and components[number].frequency_mode != "equal":
+            mode = _frequency_mode(place, components[number].family, one.parts | {"frequencies": parts["frequencies"]})
+            components[number] = components[number]._replace(frequency_mode=mode)
+    if not 2 <= len(components) <= MAX_MIXED or len({one.family.alphabet for one in components}) > 1:
+        raise OptionError(f"{place}: MIX{{}} takes from 2 to {MAX_MIXED} classes for one type of data.")
+    return Model(tuple(components), rates)
+
+
+def _named_mixture(place: str, mixture: Mixture, parts: dict[str, Part], known: Known, rates: Rates) -> Model:
+    parts = parts if mixture.has_profiles or "base" not in parts else {}
+    matrix = _component(place, {"base": Part(mixture.matrix, ())} | parts, known)
+    if not parts or not isinstance(matrix.family, Empirical):
+        raise OptionError(f"{place}: {mixture.name} {'needs one protein matrix' if parts else 'has its own matrices'}.")
+    if mixture.fused and rates.categories != len(mixture.members):
+        raise OptionError(
+            f"{place}: {mixture.name} needs a rate category for each of its {len(mixture.members)} classes."
+        )
+    counted = matrix.frequency_mode == "counted"
+    if counted and published_mixture(mixture.name):  # +F frees the weights anyway
+        mixture = published_mixture(mixture.name.removesuffix(FREE)) or mixture
+    return Model.mixed(mixture, matrix.family, counted, rates)
+
+
+def _component(place: str, parts: dict[str, Part], known: Known) -> Component:
+    """The base is one of the user's own matrices, a member of any family, or one class of a published mixture."""
+    word = parts["base"].word
+    own = ((family, family.frequency_modes[0]) for family in known.matrices if family.name == word)
+    found = next(own, None) or next(filter(None, (family.parse(word) for family in FAMILIES)), None)
+    if not found and (matrix := known.definitions.matrix(word)):
+        found = matrix, "model"
+    if not found:
         uses = " ".join(f"For {family.alphabet.label} use {family.spellings()}." for family in FAMILIES)
-        raise OptionError(f"{place}: {words['base']!r} is unknown. {uses}")
-    mode = _frequency_mode(place, found.family, parts) if "frequencies" in parts else found.frequency_mode
-    return Model.of(found.family, mode, _rates(place, words, gamma_median))
-
-
-def find_component(word: str, own: Iterable[Family] = ()) -> Component | None:
-    """What the first word of a name stands for: one of the user's `own` matrices, or else a member of any family."""
-    known = ((family, family.frequency_modes[0]) for family in own if family.name == word)
-    found = next(known, None) or next(filter(None, (family.parse(word) for family in FAMILIES)), None)
-    return found and Component(*found)
+        raise OptionError(f"{place}: {word!r} is unknown. {uses} The mixtures are MIX{{}}, {', '.join(PUBLISHED)}.")
+    family, mode = found
+    return Component(family, _frequency_mode(place, family, parts) if "frequencies" in parts else mode)
 
 
 def _kind(word: str) -> str:

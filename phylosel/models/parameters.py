@@ -12,6 +12,8 @@ from msgspec import Struct
 Values = tuple[float, ...]
 Range = tuple[float, float]
 
+LOG_OFFSET = 0.02  # in the coordinate of a FreeRate rate or a class's weight, so that one of nearly 0 keeps a slope
+
 
 class Transform(Struct, frozen=True):
     constant: float = 0.0  # for those whose formula has one
@@ -37,6 +39,15 @@ class Log(Transform, frozen=True):
 
     def decode(self, coordinates: Sequence[float]) -> Values:
         return tuple([math.exp(x) - self.constant for x in coordinates])
+
+
+class Weights(Log, frozen=True):
+    """Values that sum to 1, of which many may end at 0. The constant keeps a slope there."""
+
+    def decode(self, coordinates: Sequence[float]) -> Values:
+        values = super().decode(coordinates)
+        whole = sum(values)
+        return tuple([value / whole for value in values])
 
 
 class Shares(Transform, frozen=True):
@@ -113,7 +124,7 @@ class Block(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     @property
     def ceiling(self) -> float:
         """1 for proportions."""
-        return 1.0 if self.bounds[1] <= 1 else math.inf
+        return 1.0 if self.bounds[1] <= 1 or isinstance(self.transform, Weights) else math.inf
 
     def label_of(self, *indices: int) -> str:
         return self.label.format("=".join(self.items[i] for i in indices))

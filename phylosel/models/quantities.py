@@ -25,8 +25,7 @@ def parameters(model: Model) -> list[Quantity]:
 @lru_cache(maxsize=4096)
 def comparable(model: Model) -> tuple[Quantity, ...]:
     """The free parameters, under names that mean the same in every model that has them."""
-    rates, (frequencies, exchange) = model.rates, model.component_blocks[0]
-    found = [_of(frequencies, i, frequencies.label_of(i), (0, i)) for (i,) in frequencies.free]
+    rates, (frequencies, exchange), found = model.rates, model.component_blocks[0], []
     # pinv and alpha take over each other's work, so their estimates are pooled only within one kind of rate model.
     kind = "+".join(filter(None, ["I" if rates.invariant else "", rates.kind]))
     for number, block in enumerate(rates.blocks):
@@ -34,6 +33,9 @@ def comparable(model: Model) -> tuple[Quantity, ...]:
             found.append(_of(block, 0, f"{block.label} (+{kind})", (1, rates.kind, rates.invariant, number)))
     if rates.kind == "R":
         found.append(Quantity("categories (+R)", lambda estimates: rates.categories, order=(2,)))
+    if model.is_mixture:  # its classes have no counterparts in other models
+        return tuple(found)
+    found += [_of(frequencies, i, frequencies.label_of(i), (0, i)) for (i,) in frequencies.free]
     for number, (name, value, index) in enumerate(model.family.derived):
         found.append(Quantity(name, value, exchange, index, (3, number)))
     if exchange:

@@ -8,10 +8,9 @@ from msgspec import Struct
 lazy import numpy as np
 lazy from scipy.special import gammainc, gammaincinv
 
-from phylosel.models.parameters import Block, Invariant, Log, Shape, Values, shares
+from phylosel.models.parameters import LOG_OFFSET, Block, Invariant, Log, Shape, Values, shares
 
 MAX_CATEGORIES = 64
-FREE_RATE_OFFSET = 0.02  # in a FreeRate rate's coordinate, so that a rate of nearly 0 keeps a slope
 _MAX_PINV, _TYPICAL_PINV, _TYPICAL_ALPHA = 1 - 1e-6, 0.25, 0.5
 
 
@@ -60,7 +59,7 @@ class Rates(Struct, frozen=True, dict=True, cache_hash=True):
                 name="category_rates",
                 label="category {} rate",
                 items=numbers,
-                transform=Log(FREE_RATE_OFFSET),
+                transform=Log(LOG_OFFSET),
                 bounds=(1e-10, 1000.0),  # as low as a gamma category can be, or +R would not contain +G
                 interior=(1e-6, math.inf),
                 typical=(),  # those of `gamma_rates`

@@ -2,27 +2,25 @@
 
 import math
 import re
-from collections.abc import Iterable
 
 from phylosel.errors import OptionError
 from phylosel.models.estimates import Estimates
-from phylosel.models.family import Family
-from phylosel.models.model import Model
-from phylosel.models.names import Part, assemble, split_model
+from phylosel.models.model import WEIGHTS, ComponentBlocks, Model
+from phylosel.models.names import Known, Part, assemble, split_classes, split_model
 from phylosel.models.parameters import Block, Values
 
 
 def parse_estimates(
-    text: str, *, gamma_median: bool = False, matrices: Iterable[Family] = ()
+    text: str, *, gamma_median: bool = False, known: Known | None = None
 ) -> tuple[Estimates, list[str]]:
     """Read a name such as `GTR{1,2,1,1,3}+F{.3,.2,.2,.3}+I{.2}+G4{.5}` or `JC+R2{weight,rate,weight,rate}`.
 
     Typical values stand in for those that it leaves out. The list names their blocks.
     """
-    parts = split_model(text)
-    model = assemble(text, parts, gamma_median=gamma_median, matrices=matrices)
+    parts = split_model(text, known := known or Known())
+    model = assemble(text, parts, gamma_median=gamma_median, known=known)
     try:
-        given = _given(model, parts)
+        given = _given_process(model, parts) | _given_rates(model, parts)
     except ValueError as error:
         raise OptionError(f"Model {text!r}: {error}.") from error
     values = {block.name: block.fixed or block.typical for block in model.blocks} | given
@@ -32,18 +30,40 @@ def parse_estimates(
     return Estimates(model, values), [block.name for block in model.blocks if block.free and block.name not in given]
 
 
-def _given(model: Model, parts: dict[str, Part]) -> dict[str, Values]:
-    written = {kind: _numbers(part) for kind, part in parts.items() if part.braces}
-    given, [(frequencies, exchange)] = {}, model.component_blocks
-    if "ascertainment" in written:
-        raise ValueError("+ASC takes no values")
+def _written(parts: dict[str, Part]) -> dict[str, Values]:
+    return {kind: _numbers(part) for kind, part in parts.items() if part.braces}
+
+
+def _given_process(model: Model, parts: dict[str, Part]) -> dict[str, Values]:
+    classes, given = split_classes(model.name, parts), dict[str, Values]()
+    if "mixture" in _written(parts):
+        raise ValueError(f"{parts['mixture'].word} takes no values")
+    for number, (one, blocks) in enumerate(zip(classes, model.component_blocks, strict=False)):
+        shared = {} if blocks.frequencies.fixed else parts
+        given |= _given_component(model.components[number].label, blocks, _written(shared | one.parts))
+    if any(weights := [one.weight or 0.0 for one in classes]):
+        if not all(weights):
+            raise ValueError("every class needs a weight, or none")
+        given[WEIGHTS] = tuple(weight / sum(weights) for weight in weights)
+    return given if classes else _given_component(model.base_name, model.component_blocks[0], _written(parts))
+
+
+def _given_component(name: str, blocks: ComponentBlocks, written: dict[str, Values]) -> dict[str, Values]:
+    given, (frequencies, exchange) = {}, blocks
     if "base" in written:
         if not exchange:
-            raise ValueError(f"{model.scheme} takes 0 values, not {len(written['base'])}")
-        given[exchange.name] = _exchangeabilities(exchange, written["base"], model.base_name)
+            raise ValueError(f"{name} takes 0 values, not {len(written['base'])}")
+        given[exchange.name] = _exchangeabilities(exchange, written["base"], name)
     if "frequencies" in written:
         size, word = (0, "+FQ") if frequencies.fixed else (len(frequencies.items), "+F")
-        given["frequencies"] = _proportions(_counted(written["frequencies"], size, word), "frequencies")
+        given[frequencies.name] = _proportions(_counted(written["frequencies"], size, word), "frequencies")
+    return given
+
+
+def _given_rates(model: Model, parts: dict[str, Part]) -> dict[str, Values]:
+    written, given = _written(parts), {}
+    if "ascertainment" in written:
+        raise ValueError("+ASC takes no values")
     if "invariant" in written:
         given["pinv"] = _counted(written["invariant"], 1, "+I")
         if given["pinv"][0] >= 1:

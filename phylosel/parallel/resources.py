@@ -6,14 +6,16 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 lazy import resource
 
 from phylosel.errors import InputError
+lazy from phylosel.models.candidates import Candidates
 
 _INTERPRETER_BYTES = 100e6  # Python with NumPy, LLVM and the compiled kernels
 _ROW_SHARE = 0.25  # of patterns times branches; real alignments need 2% to 25%
 BLOCK_PATTERNS = 4096  # small enough for a block's messages to stay in cache, large enough to find repeats
+_KEPT_MEMORY, _MOST_WIDE_CLASSES = 2 << 30, 16  # for the messages of one thread
 VIEW_MEMORY = 1 << 30  # bytes for a tree search's views; beyond it the rare patterns are sampled ...
 FEWEST_VIEWED = 20_000  # ... but never to fewer than these
 _CURVE_BYTES, _KEPT_CURVES = 500, 3  # per pattern, for one base's rate curves; bases that keep theirs
@@ -61,19 +63,47 @@ def memory_needed(
     threads: int,
     *,
     free_rates: bool = False,
+    components: int = 1,
     searches: int = 0,
 ) -> int:
     """An estimate, in bytes, of a run's peak. So many ML tree `searches` run at once, and end before the fits begin."""
     branches = 2 * taxa - 3
     data = 4 * taxa * sites + 40 * sites + 8 * _ROW_SHARE * branches * patterns
-    messages = _ROW_SHARE * branches * min(patterns, BLOCK_PATTERNS) * (8 * states + 4)
+    shape = _ROW_SHARE * branches * min(patterns, BLOCK_PATTERNS), branches, states
 
     def fitter(classes: int) -> float:
-        return classes * (messages + branches * 16 * states**2) + branches * 6000
+        tables = classes * (12 * min(patterns, BLOCK_PATTERNS) + 17 * branches + 8 * states**2)
+        return min(classes, most_kept(*shape)) * _class_bytes(*shape) + tables + branches * 6000
 
-    fits = threads * fitter(categories) + ((threads + _KEPT_CURVES) * patterns * _CURVE_BYTES if free_rates else 0)
+    # A mixture also holds each component's eigensystem, and for a moment each class's posterior at each pattern.
+    mixing = components * (80 * states**2 + 8 * (categories + 4) * patterns) if components > 1 else 0
+    fits = threads * (fitter(categories * components) + mixing) + (
+        (threads + _KEPT_CURVES) * patterns * _CURVE_BYTES if free_rates else 0
+    )
     search = 2 * fitter(4) + min(patterns, most_viewed(taxa, states, 4)) * view_bytes(taxa, states, 4)
     return int(_INTERPRETER_BYTES + data + max(fits, searches * search) + models * branches * 70)
+
+
+def memory_for(candidates: Candidates) -> Callable[..., int]:
+    """`memory_needed`, with all that the models decide."""
+    return partial(
+        memory_needed,
+        states=candidates.models[0].alphabet.size,
+        categories=candidates.categories,
+        models=len(candidates.models),
+        free_rates=candidates.free_rates,
+        components=candidates.components,
+    )
+
+
+def most_kept(rows: float, branches: int, lanes: int) -> int:
+    """The most site classes that keep their messages. More take turns, which on wide vectors is no slower."""
+    fitting = max(int(_KEPT_MEMORY // _class_bytes(rows, branches, lanes)), 1)
+    return min(fitting, _MOST_WIDE_CLASSES) if lanes > 4 else fitting
+
+
+def _class_bytes(rows: float, branches: int, lanes: int) -> float:
+    return rows * (8 * lanes + 4) + branches * 16 * lanes**2
 
 
 def view_bytes(taxa: int, states: int, categories: int) -> int:

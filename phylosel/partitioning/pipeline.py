@@ -16,6 +16,7 @@ from phylosel.options import FEW_SUBSETS, PartitionOptions
 from phylosel.parallel.processes import LocalPool
 from phylosel.parallel.threads import Threads
 from phylosel.partitioning.conclusion import conclude
+from phylosel.partitioning.marginal import marginal_lnl
 from phylosel.partitioning.merging import Merger
 from phylosel.partitioning.pilot import pilot_lengths
 from phylosel.partitioning.preparation import prepare_supermatrix
@@ -62,7 +63,13 @@ def run_partition(
                 merger.run(options.search)
         with timed("joint fit", run.timings):
             tree, fits = settle(fitter, score, dict(sorted(merger.subsets.items())))
-    return conclude(replace(fitter, tree=tree), score, fits, steps=merger.steps if options.merge else [], run=run)
+        with timed("marginal likelihood", run.timings):
+            report("Scoring every site under every subset", 0, 1)
+            marginal = marginal_lnl(
+                fitter := replace(fitter, tree=tree), {group: own[0] for group, own in fits.items()}
+            )
+    result = conclude(fitter, score, fits, steps=merger.steps if options.merge else [], run=run)
+    return replace(result, marginal_lnl=marginal)
 
 
 def _for_tree(supermatrix: Supermatrix) -> Alignment:

@@ -13,7 +13,7 @@ from phylosel.data.diagnosis import listing
 from phylosel.errors import InputError, OptionError
 from phylosel.models.candidates import DEFAULT_SCHEMES, frequency_modes
 from phylosel.models.empirical import matrix_list
-from phylosel.models.names import parse_model, split_list
+from phylosel.models.names import Known, parse_model, split_list
 from phylosel.options import Options
 from phylosel.partitioning.subset_fitter import Supermatrix
 from phylosel.selection.sample import candidates_for, sample_of
@@ -60,7 +60,9 @@ def _options_for(options: Options, datatype: str) -> Options:
     alphabet, is_dna = ALPHABETS[datatype], datatype == "dna"
     modes = [mode for mode in split_list(options.frequencies or "") if mode in frequency_modes(alphabet)]
     matrices, names = matrix_list(options.matrices) if options.matrices else (), split_list(options.models or "")
-    models = [name for name in names if parse_model(name, matrices=matrices).alphabet == alphabet]
+    models = [name for name in names if parse_model(name, known=Known(matrices)).alphabet == alphabet]
+    if mixed := [name for name in models if parse_model(name, known=Known(matrices)).is_mixture]:
+        raise OptionError(f"Each subset gets one class, and {mixed[0]} is a mixture. Fit it with `select` or `fit`.")
     if options.models and not models:
         raise OptionError(f"--models names no model for the {alphabet.label} subsets. Add one.")
     return options.changed(

@@ -27,7 +27,7 @@ def ratio_paths(fits: Sequence[Fit], by_bic: Sequence[str], options: Options) ->
     """The hLRT and the dLRT. Where the candidates form several hierarchies, they follow the one that BIC prefers."""
     if any(fit.tree for fit in fits):
         return _declined("Each model has its own tree, and models on different trees are not nested.")
-    lattice = lattice_of(classic := tuple([fit.model for fit in fits if fit.model.rates.kind != "R"]))
+    lattice = lattice_of(classic := tuple([fit.model for fit in fits if fit.model.is_classic]))
     forward = options.lrt_direction == "forward"
     start = _start(lattice, by_bic, forward)
     if start is None:

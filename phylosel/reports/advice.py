@@ -10,7 +10,7 @@ from phylosel.options import Options, flag_of
 from phylosel.results.selection import Selection
 
 _READING = ("format", "datatype", "dots")
-_CANDIDATES = ("schemes", "rates", "frequencies", "models", "matrices")
+_CANDIDATES = ("schemes", "rates", "frequencies", "models", "matrices", "mixtures", "definitions")
 
 
 class Advice(NamedTuple):
@@ -29,12 +29,15 @@ def advice(selection: Selection) -> Iterator[Advice]:
 
     rivals = (part.rival(found.model) for part in (found.stability, found.cross_validation) if part)
     for rival in dict.fromkeys(filter(None, rivals)):
-        if selection.alignment.datatype == "dna" or selection.model(rival).scheme in MATRICES:
-            fit = command("fit", "--model", rival, keep=(*_READING, "constant_sites"))
+        if selection.alignment.datatype == "dna" or selection.model(rival).scheme in (*MATRICES, *selection.mixtures):
+            fit = command("fit", "--model", rival, keep=(*_READING, "constant_sites", "definitions"))
             yield Advice(f"Build the tree under {rival} too; this prints the commands", fit)
     if rejected and selection.alignment.datatype == "dna" and not options.constant_sites:
         split = command("partition", "--codons", "all", "--merge")
         yield Advice("If it codes for a protein, give each codon position its own model", split)
+    if rejected.keys() - {"composition"} and not options.mixtures and not selection.winner.model.is_mixture:
+        mixing = command("select", "--mixtures", keep=(*_READING, "constant_sites", "matrices"))
+        yield Advice("Let sites differ in more than their rate", mixing)
     if (test := rejected.get("composition")) and test.deviant and selection.alignment.taxa > 3:
         fewer = source.prefix(("without", test.deviant)) + ".fasta"
         copy = command("convert", f"--drop-sequence={test.deviant}", "--to", "fasta", "--out", fewer)
@@ -47,7 +50,7 @@ def advice(selection: Selection) -> Iterator[Advice]:
 def _flags(options: Options, names: tuple[str, ...]) -> list[str]:
     defaults = Options()
     return [
-        f"{flag_of(name)}={getattr(options, name)}"
+        flag_of(name) if getattr(options, name) is True else f"{flag_of(name)}={getattr(options, name)}"
         for name in names
         if getattr(options, name) != getattr(defaults, name)
     ]

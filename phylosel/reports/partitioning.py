@@ -41,6 +41,7 @@ def scope(result: Partitioning) -> str:
 
 def scores(result: Partitioning) -> str:
     shown = [f"{LABELS[name]} {value:.2f}" for name, value in result.scores.items() if value is not None]
+    shown += [] if result.maic is None else [f"mAIC {result.maic:.2f}"]
     return ", ".join([f"lnL {result.lnl:.3f}", f"K {result.k}", *shown])
 
 

@@ -25,6 +25,7 @@ def to_text(selection: Selection, details: Collection[str] = ()) -> str:
     """`details` names the DETAILS to add. Warnings are left to the caller, since they belong on standard error."""
     whole = "tables" in details
     sections = _posterior(selection, selection.bayes, whole) if selection.bayes else _summary(selection)
+    sections[-1] += _wrapped(wording.untried(selection))
     for name, detail in DETAILS.items():
         if name in details:
             sections += detail(selection)
@@ -72,7 +73,7 @@ def _answer(selection: Selection) -> Lines:
     headline = f"{title}: {selection.winner.name}{wording.correction(selection.winner, selection.run.options)}"
     return [
         headline,
-        *filter(None, [wording.best_classic(selection)]),
+        *wording.best_simpler(selection),
         f"{selection.run.input}: {wording.scope(selection)}",
     ]
 
@@ -92,19 +93,40 @@ def _winner(fit: Fit) -> Lines:
 
 
 def parameters(fit: Fit) -> Lines:
-    lines = []
-    for block in fit.model.blocks:
-        values = fit.values[block.name]
-        if len(values) > _MOST_VALUES and (block.counted or block.fixed):
-            lines.append(f"  Frequencies   {'counted in the alignment' if block.counted else f'those of {fit.scheme}'}")
-        elif block not in fit.model.rates.blocks:
-            title, style = ("Frequencies", ".4f") if block.relative else ("Rates", ".4g")
-            lines += _values(title, zip((item or block.label for item in block.items), values, strict=True), style)
+    lines = _classes(fit) if fit.model.is_mixture else _process(fit, 0)
     across_sites = [(name, value) for name, value in (("pinv", fit.pinv), ("alpha", fit.alpha)) if value is not None]
     if fit.model.rates.kind == "R":
         categories = zip(fit.category_weights, fit.category_rates, strict=True)
         across_sites += [(f"{weight:.1%} at", rate) for weight, rate in categories]
     return lines + _values("Across sites", across_sites, ".4g")
+
+
+def _process(fit: Fit, component: int) -> Lines:
+    lines = []
+    for block in filter(None, fit.model.component_blocks[component]):
+        values, family = fit.values[block.name], fit.model.components[component].family
+        if len(values) > _MOST_VALUES and (block.counted or block.fixed):
+            lines.append(
+                f"  Frequencies   {'counted in the alignment' if block.counted else f'those of {family.name}'}"
+            )
+        else:
+            title, style = ("Frequencies", ".4f") if block.relative else ("Rates", ".4g")
+            lines += _values(title, zip((item or block.label for item in block.items), values, strict=True), style)
+    return lines
+
+
+def _classes(fit: Fit) -> Lines:
+    classes = wording.heaviest_classes(fit)
+    if not fit.model.mixture:
+        return [
+            line
+            for place, name, weight in classes
+            for line in (f"  {weight:.1%} of sites: {name}", *_process(fit, place))
+        ]
+    shown = [(name, weight) for _, name, weight in classes[:_MOST_VALUES]]
+    if rest := classes[_MOST_VALUES:]:
+        shown.append((wording.count(len(rest), "other"), sum(weight for _, _, weight in rest)))
+    return _values("Classes", shown, ".1%")
 
 
 def _values(title: str, values: Iterable[tuple[str, float]], style: str) -> Lines:

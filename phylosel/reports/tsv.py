@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from phylosel.results.partitioning import Partitioning
 from phylosel.results.selection import Selection
+lazy from phylosel.results.sites import Sites
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _ONE_LINE = str.maketrans("\t\r\n", "   ")
 
 
-def to_tsv(result: Selection | Partitioning) -> bytes:
-    """A row per model, best first, or per subset."""
+def to_tsv(result: Selection | Partitioning | Sites) -> bytes:
+    """A row per model, best first, or per subset or site."""
     records = result.records()
     return format_tsv(list({column: None for record in records for column in record}), records)
 

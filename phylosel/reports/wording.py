@@ -63,13 +63,32 @@ def unfitted(selection: Selection) -> str:
     return f"Of further FreeRate models, {listing(parts)}, and were not fitted." if parts else ""
 
 
-def best_classic(selection: Selection) -> str:
-    """Beside a FreeRate winner, which not every program takes. Otherwise empty."""
-    classic = (row for row in selection.table(selection.criterion) if row.fit.model.rates.kind != "R")
-    if selection.winner.model.rates.kind != "R" or not (row := next(classic, None)):
+def best_simpler(selection: Selection) -> list[str]:
+    """Beside a mixture or a FreeRate winner, which not every program takes."""
+    criterion, found = CRITERIA[selection.criterion], dict[str, str]()
+    for kind, allows in (
+        ("a mixture", lambda model: not model.is_mixture),
+        ("FreeRate", lambda model: model.is_classic),
+    ):
+        row = next((row for row in selection.table(criterion.name) if allows(row.fit.model)), None)
+        if row and row.fit is not selection.winner:
+            cost = f"{criterion.label} worse by {row.delta:{criterion.style}}"
+            found.setdefault(row.fit.name, f"Best without {kind}: {row.fit.name} ({cost})")
+    return list(found.values())
+
+
+def untried(selection: Selection) -> str:
+    """The kind of model that the data may need, and that takes an option."""
+    options = selection.run.options
+    if selection.alignment.datatype != "protein" or options.mixtures or selection.mixtures or selection.bayes:
         return ""
-    criterion = CRITERIA[selection.criterion]
-    return f"Best without FreeRate: {row.fit.name} ({criterion.label} worse by {row.delta:{criterion.style}})"
+    return "Mixtures such as LG+C20 often fit far better: try `select --mixtures`."
+
+
+def heaviest_classes(fit: Fit) -> list[tuple[int, str, float]]:
+    """A mixture's places, names and weights."""
+    classes = zip(range(len(fit.class_weights)), fit.model.class_names, fit.class_weights, strict=False)
+    return sorted(classes, key=lambda entry: -entry[2])
 
 
 def parameter_count(fit: Fit) -> str:

@@ -12,6 +12,7 @@ from phylosel.data.charset import Charset, Span
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.empirical import Empirical
 from phylosel.models.family import FrequencyMode
+from phylosel.models.mixture import Mixture
 from phylosel.models.rates import Rates
 from phylosel.options import SCHEME_CRITERIA, Options, PartitionOptions
 from phylosel.results.assessment import Assessment
@@ -30,7 +31,7 @@ class FitEntry(Struct, omit_defaults=True, kw_only=True):
     """One model at its maximum likelihood."""
 
     name: str
-    scheme: Annotated[str, Meta(description="Six digits for AC AG AT CG CT GT, or a key of `matrices`")]
+    scheme: Annotated[str, Meta(description="Six digits for AC AG AT CG CT GT, or a key of `matrices` or `mixtures`")]
     frequency_mode: FrequencyMode
     rate_model: Rates
     lnl: Annotated[float, Meta(ge=-1e100, le=1e100)]
@@ -43,6 +44,7 @@ class FitEntry(Struct, omit_defaults=True, kw_only=True):
     branch_lengths: Annotated[tuple[Amount, ...], Meta(description="In the order of the lengths in `tree`")]
     on_bound: Annotated[tuple[str, ...], Meta(description="Estimates that stopped at a limit")]
     tree: Annotated[str | None, Meta(description="Only where each model has its own topology")] = None
+    classes: Annotated[tuple[str, ...], Meta(description="Those of a mixture")] = ()
     values: Annotated[dict[str, tuple[Amount, ...]], Meta(description="Parameters with no field above")] = {}
 
 
@@ -81,6 +83,7 @@ class Result(Struct, omit_defaults=True):
     screened: Annotated[tuple[str, ...] | UnsetType, Meta(description="Unfitted, since their matrix is far behind")] = (
         UNSET
     )
+    mixtures: Annotated[dict[str, Mixture], Meta(description="The named mixtures in use, as defined")] = {}
     assessment: Annotated[Assessment | None, Meta(description="Only from `phylosel assess`")] = None
     bayes: Annotated[Bayes | None, Meta(description="Only from `phylosel bayes`")] = None
 
@@ -121,6 +124,8 @@ class _Scheme(Struct):
     steps: Annotated[tuple[Step, ...], Meta(description="The course of --merge, on fixed branch lengths")]
     matrices: Matrices
     run: Run[PartitionOptions]
+    marginal_lnl: Annotated[float | None, Meta(description="With each site summed over the subsets' models")] = None
+    maic: Annotated[float | None, Meta(description="The marginal AIC, which compares with a mixture's AIC")] = None
 
 
 PartitionResult = _scored(_Scheme, "PartitionResult", SCHEME_CRITERIA, "The result of `phylosel partition`.")

@@ -16,8 +16,9 @@ from phylosel.io.text import FilePath, label_of, read_bytes
 from phylosel.models.criteria import CRITERIA, bic
 from phylosel.models.empirical import Empirical
 from phylosel.models.estimates import Fit
+from phylosel.models.mixture import Definitions, Mixture
 from phylosel.models.model import Model
-from phylosel.models.names import FAMILIES
+from phylosel.models.names import FAMILIES, Known, parse_model
 from phylosel.models.rates import MAX_CATEGORIES
 from phylosel.results.bayes import METHODS, Bayes
 from phylosel.results.document import FitEntry, ModelEntry, PartitionResult, Result, RivalEntry, SubsetEntry
@@ -48,8 +49,9 @@ def _copy(source: Any, kind: Any, **parts: Any) -> Any:
 
 
 def _fit_entry(fit: Fit, layout: type[FitEntry] = FitEntry, **scores: float | None) -> FitEntry:
-    others = {name: values for name, values in fit.values.items() if not hasattr(layout, name)}
-    return _copy(fit, layout, values=others, **scores)
+    given = {block.name for block, _ in fit.model.component_blocks if block.fixed}
+    others = {name: values for name, values in fit.values.items() if not hasattr(layout, name) and name not in given}
+    return _copy(fit, layout, classes=fit.model.class_names, values=others, **scores)
 
 
 def _subset_entry(subset: Subset) -> SubsetEntry:
@@ -126,7 +128,9 @@ def _selection(saved: Result) -> Selection:
 def _ranked_fit(entry: Any, saved: Result, sample_size: int) -> RankedFit:
     scores = {name: getattr(entry, name) for name in saved.rankings}
     _require(msgspec.UNSET not in scores.values(), f"`rankings` and the scores of model {entry.name} disagree")
-    fit = RankedFit(**asdict(_fit(entry, saved.alignment.datatype, saved.matrices)), scores=scores)
+    fit = RankedFit(
+        **asdict(_fit(entry, saved.alignment.datatype, saved.matrices, saved.mixtures.values())), scores=scores
+    )
     agree = fit.k == entry.k and math.isclose(bic(fit.lnl, fit.k, sample_size), scores.get("bic") or math.nan)
     _require(agree, f"the lnl, k, bic and branches of model {entry.name} disagree")
     return fit
@@ -160,28 +164,38 @@ def _subset(entry: SubsetEntry, known: dict[str, Charset], matrices: dict[str, E
     return _copy(entry, Subset, charsets=charsets, fit=_fit(entry.fit, datatype, matrices), rivals=rivals)
 
 
-def _fit(entry: FitEntry, datatype: str, matrices: Mapping[str, Empirical]) -> Fit:
-    place, rates = f"model {entry.name}", entry.rate_model
-    _require(1 <= rates.categories <= MAX_CATEGORIES, f"{place} must have 1 to {MAX_CATEGORIES} rate categories")
+def _model(entry: FitEntry, matrices: Mapping[str, Empirical], mixtures: Iterable[Mixture]) -> Model | None:
+    if entry.classes:
+        return parse_model(entry.name, known=Known(matrices.values(), Definitions.of(mixtures)))
     parsed = filter(None, (kind.parse(entry.scheme) for kind in FAMILIES if kind is not Empirical))
     family = matrices.get(entry.scheme) or next((family for family, _ in parsed), None)
-    if not family or (family.name, family.alphabet.name) != (entry.scheme, datatype):
+    return Model.of(family, entry.frequency_mode, entry.rate_model) if family else None
+
+
+def _fit(entry: FitEntry, datatype: str, matrices: Mapping[str, Empirical], mixtures: Iterable[Mixture] = ()) -> Fit:
+    place, rates = f"model {entry.name}", entry.rate_model
+    _require(1 <= rates.categories <= MAX_CATEGORIES, f"{place} must have 1 to {MAX_CATEGORIES} rate categories")
+    model = _model(entry, matrices, mixtures)
+    if not model or (model.scheme, model.alphabet.name) != (entry.scheme, datatype):
         raise InputError(f"{place} has the unknown scheme {entry.scheme!r}")
-    model, states = Model.of(family, entry.frequency_mode, rates), family.alphabet.size
-    _require(model.name == entry.name, f"{place} has the scheme, frequencies and rates of {model.name}")
-    present = (entry.pinv is not None, entry.alpha is not None)
+    _require(
+        (model.name, model.rates) == (entry.name, rates),
+        f"{place} has the scheme, frequencies and rates of {model.name}",
+    )
+    present, pairs = (entry.pinv is not None, entry.alpha is not None), math.comb(model.alphabet.size, 2)
     _require(present == (rates.invariant, rates.kind == "G"), f"the pinv or alpha of {place} does not suit its name")
-    _require(len(family.design.base) == math.comb(states, 2), f"the matrix of {place} has the wrong size")
+    whole = all(len(component.family.design.base) == pairs for component in model.components)
+    _require(whole, f"the matrix of {place} has the wrong size")
     sizes = dict.fromkeys(("category_rates", "category_weights"), rates.categories)
     sizes |= {block.name: len(block.items) for block in model.blocks}
-    given: dict[str, Any] = asdict(entry)
+    given: dict[str, Any] = {block.name: block.fixed for block in model.blocks if block.fixed} | asdict(entry)
     given |= {"pinv": (entry.pinv,), "alpha": (entry.alpha,), **entry.values}
-    for name, size in (sizes | {"exchangeabilities": math.comb(states, 2)}).items():
+    for name, size in (sizes | {"exchangeabilities": pairs}).items():
         usable = len(given.get(name, ())) == size and (size == 1 or any(given[name]))
         _require(usable, f"{place} needs {size} {name}, not all zero")
-    _require(all(entry.frequencies), f"{place} has a frequency of zero")
-    values = {name: given[name] for name in sizes}
-    return Fit(model, values, entry.lnl, entry.branch_lengths, entry.on_bound, entry.tree)
+    fit = Fit(model, {name: given[name] for name in sizes}, entry.lnl, entry.branch_lengths, entry.on_bound, entry.tree)
+    _require(min(map(min, fit.profiles)) > 0, f"{place} has a frequency of zero")
+    return fit
 
 
 def _check_tree(newick: str, names: Iterable[str]) -> int:

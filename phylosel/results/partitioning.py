@@ -82,6 +82,12 @@ class Partitioning(Struct, frozen=True, kw_only=True):
     steps: tuple[Step, ...]  # from the charsets as given to the last merge; empty without --merge
     warnings: tuple[str, ...]
     run: Run[PartitionOptions]
+    marginal_lnl: float | None = None  # with each site summed over the subsets' models. Old results lack it.
+
+    @property
+    def maic(self) -> float | None:
+        """The marginal AIC. Unlike the other scores, it can be compared with a mixture's AIC."""
+        return None if self.marginal_lnl is None else 2 * self.k - 2 * self.marginal_lnl
 
     @property
     def options(self) -> PartitionOptions:

@@ -9,9 +9,12 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from phylosel.data.alignment import Alignment
+from phylosel.errors import OptionError
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.empirical import Empirical
 from phylosel.models.estimates import Fit
+from phylosel.models.mixture import Definitions, Mixture
+from phylosel.models.names import Known, parse_model
 from phylosel.options import Options
 from phylosel.results.assessment import Assessment
 from phylosel.results.bayes import Bayes, BayesFactor
@@ -186,6 +189,11 @@ class Selection(Struct, frozen=True, kw_only=True):
         return matrices_of(self.models)
 
     @property
+    def mixtures(self) -> dict[str, Mixture]:
+        """The named mixtures in use, as defined."""
+        return {fit.model.mixture.name: fit.model.mixture for fit in self.models if fit.model.mixture}
+
+    @property
     def weighting(self) -> str:
         """The criterion whose weights lie behind the confidence set and the averages."""
         return CRITERIA[self.criterion].weighting.name
@@ -193,6 +201,16 @@ class Selection(Struct, frozen=True, kw_only=True):
     def model(self, name: str) -> RankedFit:
         """The fit with this name, as `best` and the rankings spell it."""
         return {fit.name: fit for fit in self.models}[name]
+
+    def named(self, text: str) -> RankedFit:
+        """The fit with this name, in any spelling."""
+        fits, known = (
+            {fit.name: fit for fit in self.models},
+            Known(self.matrices.values(), Definitions.of(self.mixtures.values())),
+        )
+        if (name := text if text in fits else parse_model(text, known=known).name) not in fits:
+            raise OptionError(f"The result has no fit of {name}. `phylosel report --tables` lists those that it has.")
+        return fits[name]
 
     def table(self, criterion: str) -> list[Place]:
         """The models for which the criterion is defined, best first. Every report draws its ranking from this."""
@@ -243,12 +261,16 @@ def score_format(criterion: str) -> str:
 
 
 def matrices_of(fits: Iterable[Fit]) -> dict[str, Empirical]:
-    return {fit.scheme: fit.model.family for fit in fits if isinstance(fit.model.family, Empirical)}
+    """But for those that a named mixture holds."""
+    models = (fit.model for fit in fits if not fit.model.mixture or fit.model.has_profiles)
+    return {
+        one.family.name: one.family for model in models for one in model.components if isinstance(one.family, Empirical)
+    }
 
 
 def estimates_of(fit: Fit) -> dict[str, Any]:
-    """The columns of a table: "freq A" is `freq_A`. FreeRate's categories, whose number varies, are left out."""
-    blocks = (block for block in fit.model.blocks if block not in fit.model.rates.blocks)
+    """The columns of a table: "freq A" is `freq_A`. Categories and classes, whose number varies, are left out."""
+    blocks = (block for block in fit.model.blocks if block not in fit.model.rates.blocks and not fit.model.is_mixture)
     values = ((block.label_of(i), value) for block in blocks for i, value in enumerate(fit.values[block.name]))
     return {
         "pinv": fit.pinv,

@@ -1,4 +1,4 @@
-"""Fit the candidates on one topology: the listed models, the growing FreeRate ones, and then the contenders again."""
+"""Fit the candidates on one topology: the listed models, the growing FreeRate ones, the contenders again, mixtures."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -14,6 +14,7 @@ from phylosel.models.estimates import Fit
 from phylosel.parallel.threads import Threads
 from phylosel.selection.growth import Growth, Penalty, Unfitted
 from phylosel.selection.search import Search
+lazy from phylosel.selection.mixtures import Mixtures
 
 
 class Fitted(NamedTuple):
@@ -40,7 +41,7 @@ def fit_in(
 
     Random `restarts` cost more than all the rest on few taxa, so a caller that fits many replicates does without.
     """
-    listed = [model for model in candidates.models if model.rates not in candidates.growing]
+    singles = candidates._replace(models=tuple(model for model in candidates.models if not model.is_mixture))
     record = cache(coordinates.fit)
 
     def fitted(optimum: Optimum, done: int, total: int) -> None:
@@ -50,13 +51,24 @@ def fit_in(
 
     with Threads(partial(Fitter, coordinates, candidates.categories), threads) as workers:
         search = Search(coordinates, workers, fitted)
-        search.fit(listed)
-        search.mend_nesting()
-        growth = Growth(search, candidates, penalties, bounds) if candidates.growing else None
-        if growth:
-            growth.run()
+        unfitted = _fit_singles(search, singles, penalties, bounds, restarts) if singles.models else Unfitted({}, [])
+        optima = list(search.optima.values())
+        if candidates.components > 1:
+            penalty = penalties[0] if penalties else lambda k: k * coordinates.parameter_price
+            optima += Mixtures(search, workers, penalty, progress).run(candidates)
+    return Fitted(list(map(record, optima)), unfitted)
+
+
+def _fit_singles(
+    search: Search, candidates: Candidates, penalties: Sequence[Penalty], bounds: bool, restarts: bool
+) -> Unfitted:
+    search.fit([model for model in candidates.models if model.rates not in candidates.growing])
+    search.mend_nesting()
+    growth = Growth(search, candidates, penalties, bounds) if candidates.growing else None
+    if growth:
+        growth.run()
+    search.challenge(restarts)
+    while growth and search.contend(growth.run()):  # a better optimum loosens the bounds that it gives
         search.challenge(restarts)
-        while growth and search.contend(growth.run()):  # a better optimum loosens the bounds that it gives
-            search.challenge(restarts)
-        search.refine()
-    return Fitted(list(map(record, search.optima.values())), growth.unfitted() if growth else Unfitted({}, []))
+    search.refine()
+    return growth.unfitted() if growth else Unfitted({}, [])

@@ -24,9 +24,8 @@ def inspect(data: Alignment, options: Options) -> Check:
     patterns, sample = compress(data), sample_of(data, options)
     planned = sample.candidates
     threads = options.threads or resources.granted_cpus()
-    shape = (data.taxa, data.sites, patterns.count, data.alphabet.size, planned.categories, len(planned.models))
-    searches = options.searches(threads)
-    memory = resources.memory_needed(*shape, threads, free_rates=planned.free_rates, searches=searches)
+    shape = data.taxa, data.sites, patterns.count
+    memory = resources.memory_for(planned)(*shape, threads=threads, searches=options.searches(threads))
     counts = symbol_counts(patterns)
     fitted = patterns if sample.alignment.length == data.sites else compress(sample.alignment)
     warnings += [*data_warnings(sample.alignment, fitted), *composition_warnings(data.names, patterns)]

@@ -12,11 +12,12 @@ from phylosel.data.diagnosis import data_warnings, repeated_sequences
 from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
 from phylosel.engine.parsimony import parsimony_tree
+from phylosel.errors import OptionError
 from phylosel.io.newick import read_tree
 from phylosel.models.candidates import Candidates
 from phylosel.models.criteria import information_score, penalties
 from phylosel.options import Options
-from phylosel.parallel.resources import granted_cpus, memory_needed, require_memory, threads_that_fit
+from phylosel.parallel.resources import granted_cpus, memory_for, require_memory, threads_that_fit
 from phylosel.ranking.conclusions import rank
 from phylosel.results.selection import AlignmentInfo, Bound, Run, Selection
 from phylosel.selection.composition import composition_warnings
@@ -34,13 +35,18 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
     report = progress or (lambda stage, done, total: None)
     run, sample = Run.of(alignment, options), sample_of(alignment, options)
     alignment, models = sample.alignment, sample.candidates
+    if options.tree == "ml-each" and models.components > 1:
+        raise OptionError("No tree is searched under a mixture, so mixtures cannot go with --tree ml-each. Use ml.")
     threads = usable_threads(alignment, models, options)
     with timed("tree", run.timings):
         report("Building the tree", 0, 1)
         tree = starting_tree(alignment, options, models.ascertainment, threads, warnings := list(alignment.warnings))
     with timed("fitting", run.timings):
         patterns = compress(alignment, tree.tips)
-        if not options.threads and patterns.codes.size * alignment.alphabet.size**2 < _WORTH_THREADS:
+        if (
+            not options.threads
+            and patterns.codes.size * alignment.alphabet.size**2 * models.components < _WORTH_THREADS
+        ):
             threads = 1
         fits, unfitted = fit_candidates(
             patterns,
@@ -70,11 +76,10 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
 
 def usable_threads(alignment: Alignment, models: Candidates, options: Options) -> int:
     """The threads asked for, or as many as fit in memory. A run that cannot fit is refused."""
-    wanted = options.threads or granted_cpus()
+    wanted, estimate = options.threads or granted_cpus(), memory_for(models)
 
     def needed(patterns: int) -> Callable[[int], int]:
-        shape = (alignment.taxa, alignment.sites, patterns, alignment.alphabet.size)
-        return partial(memory_needed, *shape, models.categories, len(models.models), free_rates=models.free_rates)
+        return lambda threads: estimate(alignment.taxa, alignment.sites, patterns, threads=threads)
 
     if threads_that_fit(needed(alignment.sites), wanted) == wanted:  # spares nearly every run the count of patterns
         return wanted

@@ -76,7 +76,7 @@ def _groups(models: list[Model]) -> list[list[Model]]:
     """Each from rich to simple. Where no member contains all the others, the family's richest is put first."""
     groups = defaultdict(list)
     for model in sorted(models, key=lambda m: (m.frequency_mode != "ml", m.rates.free_parameters, -m.free_parameters)):
-        groups[model.rates, *(mode for _, mode in model.components)].append(model)
+        groups[model.rates, model.frequency_mode].append(model)
     for members in groups.values():
         if members[0].richest() != members[0] and not all(model.nested_in(members[0]) for model in members):
             members.insert(0, members[0].richest())

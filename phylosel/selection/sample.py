@@ -60,6 +60,8 @@ def candidates_for(alignment: Alignment, options: Options) -> Candidates:
     if not models:
         raise OptionError(f"--for {options.program} leaves no model: the program can express none of the candidates.")
     kept = {model.rates for model in models}
+    if found.mixtures is not None and options.program != "iqtree":
+        raise OptionError(f"--for {options.program} cannot go with --mixtures, which only IQ-TREE can express.")
     return found._replace(models=models, growing=tuple(rates for rates in found.growing if rates in kept))
 
 

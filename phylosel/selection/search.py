@@ -54,6 +54,10 @@ class Search:
         self.start(models)
         return [self.optima.get(model) or self._found[model].result()[0].optimum for model in models]
 
+    def local_optima(self, models: Sequence[Model]) -> list[LocalOptimum]:
+        """As `find`, with the curvature that the first fit of each learnt."""
+        return [LocalOptimum(found, self._found[found.model].result()[0].curvature) for found in self.find(models)]
+
     def start(self, models: Sequence[Model]) -> Iterable[Model]:
         """Submit those that are new, and all that they start from. Return them in the order in which they will end."""
         free = [model for model in models if model.rates.kind == "R"]

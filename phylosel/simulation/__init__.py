@@ -17,7 +17,8 @@ from phylosel.io.limits import MAX_CELLS, MAX_TAXA
 from phylosel.io.newick import read_named_tree, read_tree, write_newick
 from phylosel.io.text import FilePath
 from phylosel.models.estimates import Estimates, Fit
-from phylosel.models.names import parse_model
+from phylosel.models.mixture import read_definitions
+from phylosel.models.names import Known
 from phylosel.models.values import parse_estimates
 from phylosel.options import real_number, whole_number
 from phylosel.results.json import read_selection
@@ -57,6 +58,7 @@ def simulate(
     depth: float | None = None,
     sites: int | None = None,
     gaps: AlignmentSource | None = None,
+    definitions: FilePath | None = None,
     seed: int = 1,
 ) -> Simulation:
     """Evolve sequences under a model such as `HKY{4}+F{.3,.2,.2,.3}+G4{.5}`; values left out are typical ones.
@@ -64,7 +66,7 @@ def simulate(
     `tree` is a Newick file or text, or a Bio.Phylo tree. Without it the tree is random, with `taxa` tips (12) that lie
     on average `depth` (0.2) substitutions per site from the root. A `result`, in memory or saved, gives the estimates,
     the tree and the number of sites of its winner, or of the fit that `model` names. `gaps` is an alignment whose
-    names, length and missing cells are copied. Otherwise there are 1,000 `sites`.
+    names, length and missing cells are copied. Otherwise there are 1,000 `sites`. `definitions` is as for `select`.
     """
     if is_phylo_tree(tree):
         tree = phylo_newick(tree)
@@ -75,12 +77,13 @@ def simulate(
     names, warnings = template.names if template else None, list[str]()
     if result is not None:
         selection = result if isinstance(result, Selection) else read_selection(result)
-        fit = _saved_fit(selection, model)
+        fit = selection.named(model) if model else selection.choice
         process: Estimates = fit
         usual_sites = selection.alignment.sites
         tree, names = tree or _fitted_newick(selection, fit), names or (None if tree else selection.alignment.names)
     elif isinstance(model, str):
-        (process, untold), usual_sites = parse_estimates(model), _SITES
+        known = Known(definitions=read_definitions(os.fsdecode(definitions or "")))
+        (process, untold), usual_sites = parse_estimates(model, known=known), _SITES
         if untold:
             listed = "; ".join(
                 f"{name} {' '.join(f'{value:.3g}' for value in process.values[name])}" for name in untold
@@ -96,15 +99,6 @@ def simulate(
 
 
 Names = tuple[str, ...]
-
-
-def _saved_fit(selection: Selection, name: str | None) -> Fit:
-    fits = {fit.name: fit for fit in selection.models}
-    if name is not None and name not in fits:
-        name = parse_model(name).name
-        if name not in fits:
-            raise OptionError(f"The result has no fit of {name}. `phylosel report --tables` lists those that it has.")
-    return fits[name or selection.choice.name]
 
 
 def _fitted_newick(selection: Selection, fit: Fit) -> str:

@@ -14,7 +14,7 @@ from phylosel.models.estimates import Estimates, SiteClasses
 Codes = NDArray[np.uint8]
 
 _BLOCK = 1 << 16  # sites that evolve together, few enough to stay in the cache
-_BRANCHES_AT_ONCE = 1024
+_CHANCES_AT_ONCE = 1 << 21
 _SATURATED = 1e30  # a length that is as good as infinite, and cannot overflow
 _CELLS_PER_TRY = 100_000
 _MOST_FRUITLESS_DRAWS = 2_000_000
@@ -57,8 +57,8 @@ def _thresholds(classes: SiteClasses, tree: Tree, shifts: Mapping[int, Estimates
     """
     lengths, size = np.minimum(tree.lengths, _SATURATED), len(classes.invariant)
     chances = np.zeros((tree.branches, len(classes.rate) + 1, size, size))
-    for start in range(0, tree.branches, _BRANCHES_AT_ONCE):
-        some = slice(start, start + _BRANCHES_AT_ONCE)
+    for start in range(0, tree.branches, step := _CHANCES_AT_ONCE // chances[0].size + 1):
+        some = slice(start, start + step)
         chances[some, :-1] = classes.transitions(lengths[some])
     for branch, other in shifts.items():
         q, root, *_ = other.site_classes()
@@ -88,7 +88,7 @@ def _redraw_constant(process: Estimates, codes: Codes, draw: Callable[[NDArray[n
 def _descend(classes: SiteClasses, tree: Tree, thresholds: Floats, random: np.random.Generator, codes: Codes) -> None:
     sites, size, pinv = codes.shape[1], len(classes.invariant), classes.invariant.sum()
     of_site = random.choice(len(classes.weight) + 1, (sites,), p=np.append(classes.weight, pinv))
-    offsets = (size * of_site).astype(np.uint16)
+    offsets = (size * of_site).astype(np.uint32)
     ends = np.vstack([classes.root[classes.component], classes.invariant / (pinv or 1)]).cumsum(axis=1)[:, :-1]
     draws = random.random((sites,))
     states = {tree.branches: sum((draws >= end[of_site] for end in ends.T), np.zeros(sites, np.uint8))}

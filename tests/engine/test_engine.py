@@ -14,7 +14,7 @@ from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA, Alphabet
 from phylosel.data.patterns import compress
 from phylosel.data.tree import tree_from_edges
-from phylosel.engine import rows
+from phylosel.engine import rows, workspace
 from phylosel.engine.coordinates import Coordinates
 from phylosel.engine.fitter import Fitter
 from phylosel.io.alignment import read_alignment
@@ -40,6 +40,13 @@ MODELS = [
     "GTR+G4+ASC",
     "LG+F+I+G4",
     "mtMAM+R2",
+    "LG+C10+I+G2",
+    "WAG+CF4+R2",
+    "EX3+I",
+    "LG4M+I",
+    "LG4X+I",
+    "EX2+F+G4+ASC",
+    "MIX{HKY,GTR:2.5,K80}+I+R2",
 ]
 
 
@@ -115,7 +122,8 @@ def fit_at(fitter, model, point):
 def test_likelihood_is_that_of_naive_pruning(name, seed, taxa, sites, polytomies):
     alignment, tree, fitter, model, point = random_case(name, seed, taxa, sites, polytomies)
     fit = fit_at(fitter, model, point)  # which holds the branch of an empty sequence at 0
-    assert fit.lnl == pytest.approx(log_likelihood(alignment, tree, fit), abs=1e-7)
+    expected = min(log_likelihood(alignment, tree, fit), 0)  # only constant columns under +ASC can exceed it
+    assert fit.lnl == pytest.approx(expected, abs=1e-7)
 
 
 def assert_gradient_is_exact(fitter, model, point, coordinates):
@@ -168,6 +176,22 @@ def test_blocks_of_patterns_change_nothing(monkeypatch):
         assert found == pytest.approx(expected, rel=1e-10, abs=1e-9)
 
 
+@pytest.mark.parametrize("name", ["GTR+I+G4", "GTR+G4+ASC", "LG+C10+I+G2", "DNA mixture", "61 states"])
+@pytest.mark.parametrize(("taxa", "block"), [(12, 17), (400, 4096)])
+def test_classes_that_take_turns_in_one_slot_change_nothing(monkeypatch, name, taxa, block):
+    """On 400 taxa the messages are rescaled."""
+    monkeypatch.setattr(rows, "BLOCK_PATTERNS", block)
+    found = []
+    for most in (1000, 1):
+        monkeypatch.setattr(workspace, "most_kept", lambda *_, most=most: most)
+        *_, fitter, model, point = random_case(name, 3, taxa=taxa, sites=60)
+        fitter.evaluate(model, point + 0.001)
+        found.append(fitter.evaluate(model, point))
+        assert len(fitter.objective(model).work.messages) == min(most, model.classes)
+    assert found[1][0] == found[0][0]
+    assert found[1][1] == pytest.approx(found[0][1], rel=1e-7, abs=1e-5)
+
+
 def test_each_pattern_gets_its_likelihood():
     alignment, tree, fitter, model, point = random_case("GTR+I+G4", 4)
     patterns = fitter.coordinates.table.patterns
@@ -216,6 +240,7 @@ PINNED = {
     "GTR{1,2,1.5,0.5,3}+F{0.3,0.2,0.1,0.4}+G4{0.5}": -7161.0878,
     "GTR{1,2,1.5,0.5,3}+F{0.3,0.2,0.1,0.4}+I{0.2}+G4{0.5}": -7173.2527,
     "K2P{4}+R3{0.5,0.2,0.4,1.25,0.1,4}": -6955.7066,
+    "MIX{JC:1:0.3,K2P{4.0}:1:0.7}+G4{0.5}": -6940.1442,
 }
 
 

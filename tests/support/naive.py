@@ -17,16 +17,20 @@ def rate_matrix(fit):
 
 def components(fit):
     """Each component of a mixture, as a fit of its own."""
-    for component, blocks in zip(fit.model.components, fit.model.component_blocks, strict=True):
-        model = replace(fit.model, components=(component,))
+    mean = np.dot([component.rate for component in fit.model.components], fit.class_weights)
+    for number, (component, blocks) in enumerate(zip(fit.model.components, fit.model.component_blocks, strict=True)):
+        model = replace(fit.model, components=(component,), mixture=None)
         own = {new.name: fit.values[old.name] for new, old in zip(*model.component_blocks, blocks, strict=True) if new}
-        yield replace(fit, model=model, values=fit.values | own)
+        if fit.model.fused:
+            own |= {"category_rates": [fit.category_rates[number]], "category_weights": [1.0]}
+        lengths = np.multiply(fit.branch_lengths, component.rate / mean)
+        yield replace(fit, model=model, values=fit.values | own, branch_lengths=lengths)
 
 
 def site_log_likelihoods(codes, allowed, tree, fit):
     if len(fit.model.components) > 1:
         each = [site_log_likelihoods(codes, allowed, tree, own) for own in components(fit)]
-        return logsumexp(each + np.log(fit.values["component_weights"])[:, None], axis=0)
+        return logsumexp(each + np.log(fit.class_weights)[:, None], axis=0)
     pinv, pi = fit.pinv or 0.0, np.array(fit.frequencies)
     scaled = np.multiply.outer(np.array(fit.category_rates) / (1 - pinv), rate_matrix(fit))
     below = {}  # [category, site, state]

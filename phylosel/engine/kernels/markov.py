@@ -70,9 +70,11 @@ def _diagonalise(a: Floats, vectors: Floats, n: int) -> None:
 
 
 @compiled
-def exponentiate(markov: Markov, site_class: int, component: int, transitions: Floats, lanes: Lanes) -> None:
-    """Fill one class's `transitions` with P transposed for every branch."""
-    n, m, times, growths = len(lanes), markov.matrices[component], markov.times[site_class], markov.growth[site_class]
+def exponentiate(
+    markov: Markov, component: int, times: Floats, growths: Floats, transitions: Floats, lanes: Lanes
+) -> None:
+    """Fill one class's `growths`, and its `transitions` with P transposed for every branch."""
+    n, m = len(lanes), markov.matrices[component]
     values, zero = load(markov.values, component, lanes), filled(0.0, lanes)
     for branch in range(len(times)):
         # expm1 in every lane: a Taylor series at x / 256, then expm1(2x) = y (y + 2) eight times.
@@ -92,16 +94,18 @@ def exponentiate(markov: Markov, site_class: int, component: int, transitions: F
 
 
 @compiled
-def differentiate_times(markov: Markov, site_class: int, component: int, d_transitions: Floats, lanes: Lanes) -> None:
-    """Turn one class's dlnL / dP into `d_times` and `d_eigen`, and clear it.
+def differentiate_times(
+    markov: Markov, site_class: int, component: int, growths: Floats, d_transitions: Floats, first: bool, lanes: Lanes
+) -> None:
+    """Add one class's dlnL / dP to `d_times` and `d_eigen`, and clear it.
 
     With H = U' (dlnL / dP) V', `d_eigen` sums H_kl (exp(values_k t) - exp(values_l t)) / (values_k - values_l),
     whose limit for equal values is H_kl t exp(values_k t).
     """
-    n, m, times, growths = len(lanes), markov.matrices[component], markov.times[site_class], markov.growth[site_class]
+    n, m, times = len(lanes), markov.matrices[component], markov.times[site_class]
     values, v_t, zero = load(markov.values, component, lanes), load_matrix(m, _V_T, lanes), filled(0.0, lanes)
     d_eigen = markov.d_eigen[site_class]
-    for k in range(n):
+    for k in range(n if first else 0):
         store(d_eigen, k, zero)
     for branch in range(len(times)):
         growth, d_matrix, diagonal = load(growths, branch, lanes), load_matrix(d_transitions, branch, lanes), zero
@@ -111,7 +115,7 @@ def differentiate_times(markov: Markov, site_class: int, component: int, d_trans
             slope = (growths[branch, k] - growth) * load(m, _INVERSE_GAP * n + k, lanes)
             slope = slope + times[branch] * (growths[branch, k] + 1.0) * load(m, _NO_GAP * n + k, lanes)
             store(d_eigen, k, load(d_eigen, k, lanes) + h * slope)
-        markov.d_times[site_class, branch] = total(diagonal * values * (growth + 1.0))
+        markov.d_times[site_class, branch] += total(diagonal * values * (growth + 1.0))
         for k in range(n):
             store(d_transitions, branch * n + k, zero)
 

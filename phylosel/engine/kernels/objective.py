@@ -45,6 +45,20 @@ def _softmax_gradient(shares: Floats, d_shares: Floats, start: int, count: int, 
 
 
 @compiled
+def _set_shares(parameters: Parameters, p: Floats) -> float:
+    """Set the components' weights, unless they are fixed. Return the sum that they were divided by, or 0."""
+    shares, whole = parameters.shares[0], 0.0
+    for m in range(len(shares) if parameters.fused else 0):
+        shares[m] = parameters.rates[1, m]
+    for m in range(len(shares) if parameters.shares_at else 0):
+        shares[m] = math.exp(p[parameters.shares_at + m]) - parameters.log_offset
+        whole += shares[m]
+    for m in range(len(shares) if parameters.shares_at else 0):
+        shares[m] /= whole
+    return whole
+
+
+@compiled
 def _set_rates(parameters: Parameters, p: Floats) -> float:
     """Fill the table of rates. Return the mean that FreeRate's were divided by, or 0."""
     table, decay, at = parameters.rates, parameters.decay, parameters.free_rates_at
@@ -58,7 +72,7 @@ def _set_rates(parameters: Parameters, p: Floats) -> float:
     elif count > 1:
         _softmax(p, at + count, count, weights)
         for c in range(count):
-            rates[c] = math.exp(p[at + c]) - parameters.rate_offset
+            rates[c] = math.exp(p[at + c]) - parameters.log_offset
             mean += weights[c] * rates[c]
         for c in range(count):
             rates[c] /= mean
@@ -67,12 +81,10 @@ def _set_rates(parameters: Parameters, p: Floats) -> float:
 
 @compiled
 def _set_components(objective: Objective, p: Floats) -> None:
-    """Each component's weight, frequencies and eigensystem. One without coordinates stays as it is."""
+    """Each component's frequencies and eigensystem. One without coordinates stays as it is."""
     work, markov, parameters = objective.work, objective.markov, objective.parameters
     base, terms, shares, frequencies = parameters.base, parameters.terms, parameters.shares[0], work.frequencies
     components, states = base.shape[0], base.shape[1]
-    if components > 1:
-        _softmax(p, parameters.shares_at, components, shares)
     for i in range(states):
         frequencies[components, i] = 0.0
     for m in range(components):
@@ -113,26 +125,62 @@ def _differentiate_component(objective: Objective, m: int, d_p: Floats) -> None:
 
 
 @compiled
+def _differentiate_mixing(parameters: Parameters, d_p: Floats, mean: float, whole: float) -> None:
+    """From dlnL by each component's weight, and by each category's weight and ln rate, to their coordinates."""
+    shares, d_shares, table, offset = (
+        parameters.shares[0],
+        parameters.shares[1],
+        parameters.rates,
+        parameters.log_offset,
+    )
+    rates, weights, slopes, d_log_rates, d_weights = table[0], table[1], table[2], table[3], table[4]
+    count, at, d_whole, d_mean = len(rates), parameters.free_rates_at, 0.0, 0.0
+    for m in range(len(shares)):
+        d_whole += shares[m] * d_shares[m]
+    for m in range(len(shares) if whole else 0):
+        d_p[parameters.shares_at + m] = (d_shares[m] - d_whole) * (shares[m] + offset / whole)
+    for c in range(count):
+        d_weights[c] = d_shares[c] if parameters.fused else d_weights[c]
+        d_p[SHAPE] += d_log_rates[c] / rates[c] * slopes[c]
+        d_mean += d_log_rates[c]
+    for c in range(count if mean else 0):  # the terms in d_mean come from keeping the mean rate at 1
+        d_p[at + c] = (d_log_rates[c] / rates[c] - weights[c] * d_mean) * (rates[c] + offset / mean)
+        d_weights[c] -= rates[c] * d_mean
+    _softmax_gradient(weights, d_weights, at + count, count if mean else 0, d_p)
+
+
+@compiled
 def evaluate(objective: Objective, x: Floats, gradient: Floats, differentiate: bool) -> float:
     """Return lnL at `x`, and fill in its gradient if asked."""
     rows, work = objective.rows, objective.work
     markov, parameters, lanes = objective.markov, objective.parameters, objective.lanes
-    branches, components, count = len(rows.children), len(parameters.base), parameters.rates.shape[1]
-    p, d_p, rates, weights = x[branches:], gradient[branches:], parameters.rates[0], parameters.rates[1]
+    branches, components, classes = len(rows.children), len(parameters.base), len(markov.times)
+    p, d_p, table, speeds, fused = (
+        x[branches:],
+        gradient[branches:],
+        parameters.rates,
+        parameters.speeds,
+        parameters.fused,
+    )
+    rates, weights, d_log_rates, d_weights = table[0], table[1], table[3], table[4]
     shares, d_shares, d_mixture = parameters.shares[0], parameters.shares[1], work.d_mixture
-    classes, free_rates = components * count, parameters.free_rates_at
+    count, each = len(rates), classes // components  # class k is component k // each in category k % count
 
+    mean, whole = _set_rates(parameters, p), _set_shares(parameters, p)
     _set_components(objective, p)
-    mean = _set_rates(parameters, p)
-    # PINV is -ln(1 - pinv), so `scale` also divides the lengths by the share of variable sites.
-    variable, scale = math.exp(-p[PINV]), math.exp(p[SCALE] + p[PINV])
-    work.mixture[classes], d_mixture[classes] = -math.expm1(-p[PINV]), 0.0
+    speed = 0.0
     for m in range(components):
-        for c in range(count):
-            work.mixture[m * count + c], d_mixture[m * count + c] = shares[m] * weights[c] * variable, 0.0
-            for b in range(branches):
-                length = max(x[b] * x[b] - parameters.length_offset, 0.0) * (x[b] > 0.0)
-                markov.times[m * count + c, b], markov.d_times[m * count + c, b] = length * rates[c] * scale, 0.0
+        speed, d_shares[m] = speed + shares[m] * speeds[m], 0.0
+    # PINV is -ln(1 - pinv), so `scale` also divides the lengths by the share of variable sites.
+    variable, scale = math.exp(-p[PINV]), math.exp(p[SCALE] + p[PINV]) / speed
+    work.mixture[classes], d_mixture[classes] = -math.expm1(-p[PINV]), 0.0
+    for k in range(classes):
+        m, c = k // each, k % count
+        work.mixture[k], d_mixture[k] = shares[m] * (1.0 if fused else weights[c]) * variable, 0.0
+        d_log_rates[c] = d_weights[c] = 0.0
+        for b in range(branches):
+            length = max(x[b] * x[b] - parameters.length_offset, 0.0) * (x[b] > 0.0)
+            markov.times[k, b], markov.d_times[k, b] = length * (speeds[m] * rates[c] * scale), 0.0
     for m in range(components + 1):
         for i in range(len(lanes)):
             work.d_frequencies[m, i] = 0.0
@@ -144,32 +192,24 @@ def evaluate(objective: Objective, x: Floats, gradient: Floats, differentiate: b
         return lnl
 
     d_variable = 0.0
+    for k in range(classes):
+        m, c, d_log_rate = k // each, k % count, 0.0
+        for b in range(branches):
+            gradient[b] += x[b] * (2.0 * speeds[m] * rates[c] * scale) * markov.d_times[k, b]
+            d_log_rate += markov.times[k, b] * markov.d_times[k, b]
+        for i in range(len(lanes)):
+            work.d_frequencies[m, i] += work.d_root[k, i]
+            work.d_root[k, i] = 0.0
+        d_p[SCALE] += d_log_rate
+        d_log_rates[c] += d_log_rate
+        d_variable += work.mixture[k] * d_mixture[k]
+        d_shares[m] += (1.0 if fused else weights[c]) * variable * d_mixture[k]
+        d_weights[c] += shares[m] * variable * d_mixture[k]
     for m in range(components):
-        d_shares[m] = 0.0
-        for c in range(count):
-            own, d_log_rate = m * count + c, 0.0
-            for b in range(branches):
-                gradient[b] += 2.0 * x[b] * rates[c] * scale * markov.d_times[own, b]
-                d_log_rate += markov.times[own, b] * markov.d_times[own, b]
-            d_p[SCALE] += d_log_rate
-            for i in range(len(lanes)):
-                work.d_frequencies[m, i] += work.d_root[own, i]
-                work.d_root[own, i] = 0.0
-            d_variable += shares[m] * weights[c] * d_mixture[own]
-            d_shares[m] += weights[c] * variable * d_mixture[own]
-            if parameters.decay:
-                d_p[SHAPE] += d_log_rate / rates[c] * parameters.rates[2, c]
-            elif mean:
-                d_p[free_rates + c] += d_log_rate / rates[c]
-                d_p[free_rates + count + c] += shares[m] * d_mixture[own]
+        d_shares[m] -= d_p[SCALE] * speeds[m] / speed
         _differentiate_component(objective, m, d_p)
-    d_p[PINV] = d_p[SCALE] + variable * (d_mixture[classes] - d_variable)
-    for c in range(count if mean else 0):  # the terms in d_p[SCALE] come from keeping the mean rate at 1
-        rate, weight = free_rates + c, free_rates + count + c
-        d_p[rate] = (d_p[rate] - weights[c] * d_p[SCALE]) * (rates[c] + parameters.rate_offset / mean)
-        d_p[weight] = weights[c] * (variable * (d_p[weight] - d_variable) - (rates[c] - 1.0) * d_p[SCALE])
-    if components > 1:
-        _softmax_gradient(shares, d_shares, parameters.shares_at, components, d_p)
+    d_p[PINV] = d_p[SCALE] + variable * d_mixture[classes] - d_variable
+    _differentiate_mixing(parameters, d_p, mean, whole)
     return lnl
 
 

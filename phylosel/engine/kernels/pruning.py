@@ -3,6 +3,9 @@
 Forward, a row's message is P times the product of its children's messages. Backward, a row's adjoint
 (dlnL / dmessage) flows into its children's adjoints and into dlnL / dP of its branch. Where Q is fixed, only
 dlnL / dt is wanted, which is the cheaper adjoint . Q message.
+
+Where the messages of all classes would outgrow the cache, they take turns in one slot. The backward pass then needs
+them again, but only for the few patterns to which its class adds anything. lnL itself always sums every class.
 """
 
 import math
@@ -11,6 +14,7 @@ import numpy as np
 
 from phylosel.engine.kernels import compiled
 from phylosel.engine.kernels.elementary import log
+from phylosel.engine.kernels.live_rows import select_rows
 from phylosel.engine.kernels.markov import differentiate_times, exponentiate
 from phylosel.engine.kernels.simd import (
     add_outer,
@@ -38,6 +42,7 @@ _RESCALE_BELOW = 2.0**-256
 _UNSCALED, _INHERITS, _RESCALED = 0, 1, 2
 _FORWARD, _BACKWARD, _BACKWARD_IN_REVERSE = range(3)
 _TINY = 1e-290
+_NEGLIGIBLE = 1e-9  # of a site: with less posterior weight in a class, a pattern is left out of its gradient
 _PREFETCH_ROWS = 1024  # how far ahead to fetch: with thousands of taxa, the messages outgrow the cache
 
 
@@ -60,36 +65,46 @@ def prune(objective: Objective, differentiate: bool) -> float:
 
 @compiled
 def prune_class(objective: Objective, unit: int) -> None:
-    """One class's pass over the block on the board. P is made before the first block, and used up after the last."""
-    rows, work, markov, lanes = objective.rows, objective.work, objective.markov, objective.lanes
-    classes, block, task = len(work.messages), objective.board[SUBJECT], objective.board[TASK]
+    """One class's pass over the block on the board. A kept P is made for the first block, and used up by the last."""
+    work, markov, lanes = objective.work, objective.markov, objective.lanes
+    classes, block, task = len(work.sites), objective.board[SUBJECT], objective.board[TASK]
     site_class = classes - 1 - unit if task == _BACKWARD_IN_REVERSE else unit
-    component = site_class // (classes // len(markov.values))
+    component, kept = site_class // (classes // len(markov.values)), len(work.messages) == classes
+    slot, again = site_class if kept else 0, task != _FORWARD and not kept
+    rows = work.live if again else objective.rows
+    if again:
+        select_rows(objective.rows, work, block, work.sites[site_class])
+    matters = rows.ends[block, 0] > rows.starts[block, 0]
+    if matters and (task == _FORWARD or again):
+        if block == 0 or not kept:
+            exponentiate(markov, component, markov.times[site_class], work.growth[slot], work.transitions[slot], lanes)
+        _forward(rows, work, block, site_class, slot, again, lanes)
     if task == _FORWARD:
-        if block == 0:
-            exponentiate(markov, site_class, component, work.transitions[site_class], lanes)
-        _forward(rows, work, block, site_class, component, lanes)
+        _join_at_root(rows, work, block, site_class, slot, component, lanes)
         return
     fixed = len(lanes) > 4 and not objective.parameters.stale[component]  # a matrix in registers is as cheap
-    _backward(objective, block, site_class, component, fixed)
-    if block == len(rows.edges) - 3 + objective.parameters.ascertainment and not fixed:
-        differentiate_times(markov, site_class, component, work.d_transitions[site_class], lanes)
+    if matters:
+        _backward(objective, rows, block, site_class, slot, component, fixed)
+    if not fixed and (again or block == len(rows.edges) - 3 + objective.parameters.ascertainment):
+        first = kept or block == 0
+        differentiate_times(markov, site_class, component, work.growth[slot], work.d_transitions[slot], first, lanes)
 
 
 @compiled
-def _forward(rows: Rows, work: Pruning, block: int, site_class: int, component: int, lanes: Lanes) -> None:
-    messages, exponents, scaling = work.messages[site_class], work.exponents[site_class], work.scaling[site_class]
+def _forward(rows: Rows, work: Pruning, block: int, site_class: int, slot: int, again: bool, lanes: Lanes) -> None:
+    """Done `again` on some of the rows, it rescales where it did before, and so gives the same messages."""
+    messages, exponents, scaling = work.messages[slot], work.exponents[slot], work.scaling[site_class]
     pairs, offsets = rows.pairs, work.offsets
     for branch in range(len(rows.children)):
         left, right = rows.children[branch, 0], rows.children[branch, 1]
-        first, end = np.uintp(rows.starts[block, branch]), np.uintp(rows.starts[block, branch + 1])
+        first, end = np.uintp(rows.starts[block, branch]), np.uintp(rows.ends[block, branch])
         a, b, own = offsets[left], offsets[right], offsets[branch] - np.intp(first)
-        transposed = load_matrix(work.transitions[site_class], branch, lanes)
+        transposed = load_matrix(work.transitions[slot], branch, lanes)
         lefts, rights, lowest = skip(messages, a, lanes), skip(messages, b, lanes), filled(1.0, lanes)
         for row in range(first, end):
             code = pairs[row, 0]
             if len(lanes) > 4 and left < 0 and code < len(lanes) and not work.padding[code]:  # a tip of one state
-                message = load(work.transitions[site_class, branch], code, lanes)
+                message = load(work.transitions[slot, branch], code, lanes)
             else:
                 message = (load(lefts, code, lanes) * load(rights, pairs[row, 1], lanes)) @ transposed
             store(messages, own + np.intp(row), message)
@@ -98,6 +113,7 @@ def _forward(rows: Rows, work: Pruning, block: int, site_class: int, component: 
 
         # Scaling costs nothing until a branch's messages do get small.
         rescale = smallest(lowest + load(work.padding, 0, lanes)) < _RESCALE_BELOW
+        rescale = scaling[branch] == _RESCALED if again else rescale
         from_left, from_right = scaling[left] != _UNSCALED, scaling[right] != _UNSCALED
         scaling[branch] = _RESCALED if rescale else _INHERITS if from_left or from_right else _UNSCALED
         if scaling[branch] != _UNSCALED:
@@ -112,6 +128,17 @@ def _forward(rows: Rows, work: Pruning, block: int, site_class: int, component: 
                     exponent += shift
                 exponents[at] = exponent
 
+
+@compiled
+def _join_at_root(
+    rows: Rows, work: Pruning, block: int, site_class: int, slot: int, component: int, lanes: Lanes
+) -> None:
+    messages, exponents, scaling, offsets = (
+        work.messages[slot],
+        work.exponents[slot],
+        work.scaling[site_class],
+        work.offsets,
+    )
     frequencies, tops, start = load(work.frequencies, component, lanes), rows.tops, rows.edges[block]
     x, y, z = rows.roots[0], rows.roots[1], rows.roots[2]
     a, b, c = offsets[x], offsets[y], offsets[z]
@@ -168,12 +195,16 @@ def _mix(rows: Rows, work: Pruning, block: int, unobservable: bool, lanes: Lanes
         lnl += weights[site] * site_lnl[site]
         factor[site] = constant_weight if unobservable else weights[site] / likelihood[site]
 
+    least = _NEGLIGIBLE if len(work.messages) < classes else -1.0
     for site_class in range(classes):
         weight, slope = mixture[site_class], 0.0
+        for site in range(count if len(work.posteriors) and not unobservable else 0):
+            part = weight * sites[site_class, site] * power_of_two(exponents[site_class, site] - top[site])
+            work.posteriors[site_class, start + site] = part * factor[site] / weights[site]
         for site in range(count):
             share = factor[site] * power_of_two(exponents[site_class, site] - top[site])
             slope += share * sites[site_class, site]
-            sites[site_class, site] = share * weight
+            sites[site_class, site] = share * weight if share * weight * sites[site_class, site] > least else 0.0
         work.d_mixture[site_class] += slope
     for site in range(count):
         if shared[site]:
@@ -184,10 +215,12 @@ def _mix(rows: Rows, work: Pruning, block: int, unobservable: bool, lanes: Lanes
 
 
 @compiled
-def _backward(objective: Objective, block: int, site_class: int, component: int, fixed: bool) -> None:
-    rows, work, markov, lanes = objective.rows, objective.work, objective.markov, objective.lanes
+def _backward(
+    objective: Objective, rows: Rows, block: int, site_class: int, slot: int, component: int, fixed: bool
+) -> None:
+    work, markov, lanes = objective.work, objective.markov, objective.lanes
     fixed = fixed and len(lanes) > 4  # so that the compiler drops it
-    messages, exponents, scaling = work.messages[site_class], work.exponents[site_class], work.scaling[site_class]
+    messages, exponents, scaling = work.messages[slot], work.exponents[slot], work.scaling[site_class]
     pairs, offsets, slots, adjoints = rows.pairs, work.offsets, rows.slots, work.adjoints
     zero, n = filled(0.0, lanes), len(lanes)
 
@@ -209,12 +242,11 @@ def _backward(objective: Objective, block: int, site_class: int, component: int,
 
     for branch in range(len(rows.children) - 1, -1, -1):
         left, right = rows.children[branch, 0], rows.children[branch, 1]
-        first, end = np.uintp(rows.starts[block, branch]), np.uintp(rows.starts[block, branch + 1])
+        first, end = np.uintp(rows.starts[block, branch]), np.uintp(rows.ends[block, branch])
         a, b, own = offsets[left], offsets[right], slots[branch] - np.intp(first)
         above, sent = skip(adjoints, slots[branch], lanes), skip(messages, offsets[branch], lanes)
-        twos = (
-            np.intp(end - first) + 1
-        ) // 2  # a fixed matrix takes rows in twos; after an odd one comes an adjoint of 0
+        # A fixed matrix takes rows in twos; after an odd one comes an adjoint of 0.
+        twos = (np.intp(end - first) + 1) // 2
         if fixed:
             generator, slope = load_matrix(markov.matrices[component], GENERATOR, lanes), zero
             for two in range(twos):  # into the codes' slot, which is free
@@ -234,12 +266,12 @@ def _backward(objective: Objective, block: int, site_class: int, component: int,
                 store(adjoints, own + np.intp(row), load(adjoints, own + np.intp(row), lanes) * power_of_two(shift))
 
         for state in range(n):
-            transposed = load(work.transitions[site_class], branch * n + state, lanes)
+            transposed = load(work.transitions[slot], branch * n + state, lanes)
             store(work.transition, state, transposed * load(work.reversal, component * n + state, lanes))
         matrix = load_matrix(work.transition, 0, lanes)
         for two in range(twos if fixed else 0):
             store(above, two, weigh_rows(load(above, two, lanes + lanes), matrix))
-        d_matrix = load_matrix(work.d_transitions[site_class], branch, lanes)
+        d_matrix = load_matrix(work.d_transitions[slot], branch, lanes)
         lefts, to_lefts = skip(messages, a, lanes), skip(adjoints, slots[left], lanes)
         rights, to_rights = skip(messages, b, lanes), skip(adjoints, slots[right], lanes)
         ahead = offsets[branch] + np.intp(end) - _PREFETCH_ROWS
@@ -254,4 +286,4 @@ def _backward(objective: Objective, block: int, site_class: int, component: int,
                 below = weigh_rows(adjoint, matrix)  # a tip's goes to the codes' slot, unread: cheaper than a test
             store(to_lefts, i, load(to_lefts, i, lanes) + below * v)
             store(to_rights, j, load(to_rights, j, lanes) + below * u)
-        put_back(work.d_transitions[site_class], branch, d_matrix)
+        put_back(work.d_transitions[slot], branch, d_matrix)

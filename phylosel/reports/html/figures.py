@@ -42,6 +42,7 @@ def heat_map(selection: Selection) -> HeatMap:
             name, delta, bisect_left(SHADE_LIMITS, delta), name == ranking.models[0]
         )
         for name, delta in zip(ranking.models, ranking.deltas, strict=True)
+        if not models[name].is_mixture
     }
     modes = {
         mode: sorted(used, key=lambda rates: (rates.kind, rates.categories, rates.median, rates.invariant))
@@ -90,9 +91,24 @@ def site_classes(fit: Fit) -> list[SiteClass]:
     """From slow to fast, the invariant sites first, at rates whose overall mean is 1."""
     variable = fit.site_classes()
     classes = [(fit.pinv, 0.0)] if fit.pinv else []
-    classes += sorted(zip(variable.weight.tolist(), variable.rate.tolist(), strict=True), key=lambda pair: pair[1])
+    rates, of_class = np.unique(variable.rate, return_inverse=True)  # a mixture's components share theirs
+    classes += zip(np.bincount(of_class, variable.weight).tolist(), rates.tolist(), strict=True)
     starts = accumulate((share for share, _ in classes), initial=0.0)
     return [SiteClass(start, *values) for start, values in zip(starts, classes, strict=False)]
+
+
+def rate_matrix(fit: Fit) -> list[list[float]]:
+    """Of a mixture, the mean over the sites that are in each state."""
+    classes = fit.site_classes()
+    flow = np.einsum(
+        "c,ci,cij->ij", classes.weight * classes.rate, classes.root[classes.component], classes.q[classes.component]
+    )
+    return (flow / np.array(fit.frequencies)[:, None]).tolist()
+
+
+def favoured(fit: Fit, component: int) -> list[tuple[str, float]]:
+    """The states that a class holds most of."""
+    return sorted(zip(fit.model.alphabet.states, fit.profiles[component], strict=True), key=lambda pair: -pair[1])[:4]
 
 
 def subset_map(subset: Subset, sites: int) -> str:

@@ -1,6 +1,6 @@
 """A methods paragraph for a paper: what this run did, with the works to cite."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -75,7 +75,7 @@ def _fitting(selection: Selection) -> str:
 
 def _candidates(selection: Selection) -> list[str]:
     models = [fit.model for fit in selection.models]
-    sentences = _kinds(models)
+    sentences = [*_kinds(models), *_mixtures(selection)]
     if selection.bounded:
         sentences.append(
             f"Another {wording.count(len(selection.bounded), 'FreeRate model')} needed no fit, since fitted models "
@@ -98,6 +98,17 @@ def _kinds(models: Sequence[Model]) -> list[str]:
     bases = "substitution schemes" if models[0].alphabet.name == "dna" else "empirical matrices"
     opening = f"The candidates drew on {schemes} {bases}, with" if schemes > 1 else "We used"
     return [f"{opening} {wording.listing(modes, 'or')} state frequencies.", _rate_models({m.rates for m in models})]
+
+
+def _mixtures(selection: Selection) -> Iterator[str]:
+    by_source = defaultdict(list)
+    for name, mixture in selection.mixtures.items():
+        by_source[mixture.citation].append(name)
+    if by_source:
+        sets = [", ".join(names) + (f" ({source})" if source else "") for source, names in by_source.items()]
+        yield f"The mixtures were {wording.listing(sets)}."
+    if selection.run.options.mixtures and selection.alignment.datatype == "dna":
+        yield "Classes were added to the best model while its score improved (after Ren et al. 2025)."
 
 
 def _rate_models(used: set[Rates]) -> str:
