@@ -65,7 +65,8 @@ def stepping_stone(alignment, newick: str, model: str, generations: int, seed: i
 
 def scheme_shares(alignment, newick: str, generations: int, seed: int) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
-        analysis = f"mcmc ngen={generations} samplefreq=50"
+        moves = " ".join(f"{move}(Revmat)$prob=40" for move in ("Splitmerge1", "Splitmerge2", "Dirichlet"))
+        analysis = f"propset {moves};\nmcmc ngen={generations} samplefreq=20"
         run_mrbayes(alignment, newick, "nst=mixed rates=gamma", analysis, seed, Path(folder))
         _, heading, *samples = Path(folder, "run.nex.p").read_text().splitlines()
     first = heading.split().index("r(A<->C)")

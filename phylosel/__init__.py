@@ -2,7 +2,20 @@
 
 from phylosel.errors import InputError, OptionError, PhyloselError
 from phylosel.version import __version__
-lazy from phylosel.api import assess, batch, bayes, check, export, fit, partition, report, screen, select, sites
+lazy from phylosel.api import (
+    assess,
+    batch,
+    bayes,
+    check,
+    compare,
+    export,
+    fit,
+    partition,
+    report,
+    screen,
+    select,
+    sites,
+)
 lazy from phylosel.batching.folder import read_batch
 lazy from phylosel.options import Options, PartitionOptions
 lazy from phylosel.reports import to_html, to_text
@@ -25,6 +38,7 @@ __all__ = [
     "batch",
     "bayes",
     "check",
+    "compare",
     "export",
     "fit",
     "partition",

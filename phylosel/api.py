@@ -17,10 +17,13 @@ from phylosel.options import (
     DEFAULT_FOLDS,
     DEFAULT_LEVEL,
     DEFAULT_REPLICATES,
+    KINDS,
     Options,
     PartitionOptions,
+    changed_flags,
     flag_of,
     program_name,
+    skipped_parts,
     whole_number,
 )
 from phylosel.results.selection import Selection
@@ -37,13 +40,16 @@ lazy from phylosel.batching.script import tree_script
 lazy from phylosel.batching.summary import Batch
 lazy from phylosel.bayesian.pipeline import run_bayes
 lazy from phylosel.bayesian.settings import Settings as BayesSettings
+lazy from phylosel.comparison import run_comparison
+lazy from phylosel.data.recoding import recoded
 lazy from phylosel.exports import Export
-lazy from phylosel.io.partitioned import read_partitioned
+lazy from phylosel.io.partitioned import read_for_comparison, read_partitioned
 lazy from phylosel.io.partitionfinder import configuration_at, read_configuration
 lazy from phylosel.partitioning.pipeline import run_partition
 lazy from phylosel.ranking.conclusions import rerank
 lazy from phylosel.results.check import Check
-lazy from phylosel.results.json import read_result, read_selection
+lazy from phylosel.results.comparison import KindComparison
+lazy from phylosel.results.json import read_any, read_result, read_selection
 lazy from phylosel.results.partitioning import Partitioning
 lazy from phylosel.results.sites import Sites
 lazy from phylosel.selection.inspection import inspect
@@ -103,6 +109,8 @@ def assess(
     if partitions or codons:
         chosen: dict[str, Any] = {"datatype": sequences.alphabet.name, "partitions": partitions, "codons": codons}
         whole, subsets = read_partitioned(alignment, PartitionOptions(**{**checked.reading, **chosen}))
+        if checked.datatype == "codon":
+            raise OptionError("assess compares charsets as DNA or protein, so it cannot do so under --datatype codon.")
         charsets = {subset.name: whole.codes[:, subset.columns()] for subset in subsets}
     return run_assessment(sequences, checked, settings, progress, charsets)
 
@@ -143,6 +151,19 @@ def partition(alignment: AlignmentSource, *, progress: Progress | None = None, *
     checked = PartitionOptions(**options)
     sequences, charsets = read_partitioned(alignment, checked)
     return run_partition(replace(sequences, warnings=(*warnings, *sequences.warnings)), charsets, checked, progress)
+
+
+def compare(
+    alignment: AlignmentSource, *, skip: str | Sequence[str] = (), progress: Progress | None = None, **options: Any
+) -> KindComparison:
+    """The best model of each kind that the data allow, ranked on one scale. `skip` names kinds to leave out.
+
+    The options are those of `partition` that choose the data, the tree and the candidates.
+    """
+    checked, skipped = PartitionOptions(**options), skipped_parts(skip, KINDS)
+    if refused := changed_flags(checked, ("models", "program", "codons", "branches", "merge", "checkpoint", "asc")):
+        raise OptionError(f"compare chooses that for each kind, so it does not take {refused[0].partition('=')[0]}.")
+    return run_comparison(*read_for_comparison(alignment, checked), checked, skipped, progress)
 
 
 def check(alignment: AlignmentSource, **options: Any) -> Check:
@@ -200,14 +221,17 @@ def screen(
     return result
 
 
-def report(result: Selection | Partitioning | FilePath, **ranking: Any) -> Selection | Partitioning:
+def report(result: Selection | Partitioning | FilePath, **ranking: Any) -> Any:
     """A result, reopened if it is a path, and ranked again under any ranking options of `select` that are given."""
-    found = read_result(result) if isinstance(result, str | os.PathLike) else result
+    found = read_any(result) if isinstance(result, str | os.PathLike) else result
     if not ranking:
         return found
     if not isinstance(found, Selection):
         option = next(iter(ranking)).replace("_", "-")
-        raise OptionError(f"--{option} does not apply to a saved partitioning scheme. Give it to `phylosel partition`.")
+        what, verb = (
+            ("partitioning scheme", "partition") if isinstance(found, Partitioning) else ("comparison", "compare")
+        )
+        raise OptionError(f"--{option} does not apply to a saved {what}. Give it to `phylosel {verb}`.")
     return rerank(found, **ranking)
 
 
@@ -228,7 +252,9 @@ def sites(
     fits = [found.named(model)] if model else [found.choice, *found.models]
     if not (fit := next((fit for fit in fits if not pmsf or fit.model.has_profiles), None)):
         raise OptionError("--pmsf needs a mixture of protein profiles. Fit one, as with --models LG+C20+F+G4.")
-    return site_posteriors(saved.whole_alignment(found, in_memory), fit, fit.tree or found.tree)
+    options = found.run.options
+    data = recoded(saved.whole_alignment(found, in_memory), options.datatype, options.code, options.ordered)
+    return site_posteriors(data, fit, fit.tree or found.tree)
 
 
 def export(
@@ -259,7 +285,8 @@ def export(
     if only:
         raise OptionError("--only is for the folder of a batch.")
     path, in_memory = (alignment, None) if isinstance(alignment, str | os.PathLike) else (None, alignment)
-    program, found = program_name(to), report(result, criterion=criterion) if criterion else report(result)
+    program, found = program_name(to), read_result(result) if isinstance(result, str | os.PathLike) else result
+    found = report(found, criterion=criterion) if criterion else found
     if criterion and found.criterion != found.run.options.criterion:
         raise OptionError(f"--criterion {criterion} is undefined for every model of this result.")
     if criterion and isinstance(found, Selection):

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, Self
 
+from phylosel.data.alphabet import ALPHABETS, GENETIC_CODES, Alphabet
 from phylosel.data.clades import is_phylo_tree, phylo_newick
 from phylosel.errors import OptionError
 from phylosel.models.candidates import DEFAULT_RATES, DEFAULT_SCHEMES, Candidates, candidates, rate_models
 from phylosel.models.criteria import CRITERIA
+from phylosel.models.discrete import ORDERED
 from phylosel.models.gtr import SET_SIZES
 from phylosel.models.names import split_list
-lazy from phylosel.data.alphabet import Alphabet
 
 TREE_METHODS = ("ml", "parsimony", "bionj", "ml-each")
 FREQUENCIES = ("equal", "ml", "counted", "model")
@@ -31,6 +32,7 @@ PARTS = (
     "adequacy",
     "design",
 )  # of `assess`, as --skip takes them
+KINDS = ("dna", "codon-positions", "charsets", "mixture", "codon", "protein")  # of `compare`
 SCREENS = ("composition", "symmetry", "adequacy")
 BAYES_PARTS = ("dic", "waic", "mdl")
 DEFAULT_REPLICATES, DEFAULT_FOLDS, DEFAULT_LEVEL, DEFAULT_ERROR = 200, 5, 0.95, 0.1
@@ -188,7 +190,8 @@ class Options:
 
     # Reading
     format: str = _option("auto", _word)
-    datatype: str = _one_of("auto", "dna", "protein")
+    datatype: str = _one_of("auto", *ALPHABETS)
+    code: int = _option(1, _choice, GENETIC_CODES)
     dots: str = _one_of("auto", "match", "gap")  # what "." means in a sequence: the first sequence's state, or a gap
     # The tree: one of TREE_METHODS, the path of a Newick file, or Newick text, which a Bio.Phylo tree becomes
     tree: str = _option("ml", _tree)
@@ -239,6 +242,11 @@ class Options:
     def constant_counts(self) -> tuple[int, ...]:
         return tuple(map(int, self.constant_sites.split(","))) if self.constant_sites else ()
 
+    @property
+    def ordered(self) -> bool:
+        """Whether a model needs the order of a character's states. All then have the same states, to be comparable."""
+        return any(name.upper().startswith(ORDERED) for name in split_list(self.models or ""))
+
     def searches(self, threads: int) -> int:
         """How many ML tree searches run at once."""
         return {"ml": 1, "ml-each": threads}.get(self.tree, 0)
@@ -281,6 +289,12 @@ class PartitionOptions(Options):
 
 def flag_of(name: str) -> str:
     return "--for" if name == "program" else "--" + name.replace("_", "-")
+
+
+def changed_flags(options: Options, names: Iterable[str]) -> list[str]:
+    """For a command that repeats those of these options that do not have their defaults."""
+    values = ((flag_of(name), getattr(options, name), getattr(type(options), name)) for name in names)
+    return [flag if value is True else f"{flag}={value}" for flag, value, default in values if value != default]
 
 
 def with_paths(values: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, str]:

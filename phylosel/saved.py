@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.ascertainment import variable_sites
+from phylosel.data.coding import to_bases, to_codons
 from phylosel.errors import InputError
 from phylosel.exports.source import Source
 from phylosel.io.alignment import AlignmentSource, read_alignment
@@ -58,6 +59,9 @@ def fitted_alignment(result: Result, in_memory: AlignmentSource | None = None) -
     """The columns that the models were fitted to."""
     alignment = whole_alignment(result, in_memory)
     is_ascertained = isinstance(result, Selection) and result.winner.model.rates.ascertainment
+    if isinstance(result, Selection) and result.alignment.datatype == "codon":
+        coded = to_codons(alignment, result.run.options.code)
+        return to_bases(variable_sites(coded, drop=True) if is_ascertained else coded)
     return variable_sites(alignment, drop=True) if is_ascertained else alignment
 
 

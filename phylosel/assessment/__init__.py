@@ -35,6 +35,8 @@ def run_assessment(
             f"assess resamples and simulates every site, so taxa x --constant-sites may be at most "
             f"{_MOST_CONSTANT_CELLS:,}. Leave that option out to assess the variable sites under +ASC."
         )
+    if alignment.alphabet.name == "morphology":
+        raise OptionError("assess cannot simulate characters that keep their numbers of states. Use `select`.")
     pairs = settings.pairs(alignment, options)
     selection = run_selection(alignment, options, progress)
     started, study = time.perf_counter(), Study.of(alignment, selection, progress)

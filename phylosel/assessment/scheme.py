@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from phylosel.assessment import run_assessment
 from phylosel.assessment.settings import Settings
 from phylosel.data.alignment import Alignment
-from phylosel.data.alphabet import ALPHABETS
 from phylosel.data.emptiness import without_empty
+from phylosel.data.recoding import subset_states
 from phylosel.exports.source import Source
 from phylosel.models.empirical import MATRICES, own_path
 from phylosel.options import PARTS, Options
@@ -28,10 +28,12 @@ def assess_scheme(
             if progress:
                 progress(f"Subset {number} of {len(scheme.subsets)}: {stage}", done, total)
 
-        if subset.taxa < 3:
+        if subset.taxa < 3 or subset.datatype == "morphology":
             return subset
-        own = without_empty(alignment.take(subset.columns(), ALPHABETS[subset.datatype]))
-        model = common.changed(models=_spelled(subset, scheme))
+        own = without_empty(subset_states(alignment, subset.charsets, subset.fit.model.alphabet.code))
+        model = common.changed(
+            models=_spelled(subset, scheme), datatype=subset.datatype, code=subset.fit.model.alphabet.code or 1
+        )
         return replace(subset, assessment=run_assessment(own, model, settings, report, {}).assessment)
 
     return replace(scheme, subsets=tuple(assessed(*numbered) for numbered in enumerate(scheme.subsets, 1)))
@@ -40,7 +42,7 @@ def assess_scheme(
 def _spelled(subset: Subset, scheme: Partitioning) -> str:
     """A user's matrix goes by its path."""
     name = subset.fit.scheme
-    if subset.datatype == "dna" or name in MATRICES:
+    if subset.datatype != "protein" or name in MATRICES:
         return subset.model
     path = Source(scheme.alignment, scheme.run).find(own_path(name, scheme.options.matrices, scheme.options.models))
     return path + subset.model.removeprefix(name)

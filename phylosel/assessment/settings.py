@@ -42,8 +42,8 @@ class Settings(Struct, frozen=True):
         """The null and the alternative of each comparison."""
         pairs = []
         for text in _texts(self.compare):
-            corrected = sample_of(alignment, options).candidates.ascertainment
-            pair = candidates_for(alignment, options.changed(models=text, program=None, asc=corrected))
+            corrected = (sample := sample_of(alignment, options)).candidates.ascertainment
+            pair = candidates_for(sample.alignment, options.changed(models=text, program=None, asc=corrected))
             if len(pair.models) != 2:
                 raise OptionError(f"--compare takes two different models, the null first, as in HKY,GTR; not {text!r}.")
             if pair.ascertainment != corrected:

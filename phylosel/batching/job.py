@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from phylosel.batching.summary import Row, described, with_winner
-from phylosel.data.alphabet import ALPHABETS
+from phylosel.data.alphabet import ALPHABETS, codons, grouped
 from phylosel.errors import InputError, OptionError, PhyloselError
 from phylosel.io.alignment import check_format, parse_alignment
 from phylosel.io.newick import read_named_tree
@@ -67,12 +67,14 @@ class Settings(Struct, frozen=True, dict=True):
             with self.unpacked() as local:
                 read_named_tree(local.tree)
         models, errors = {}, []
-        for name, alphabet in ALPHABETS.items():
-            if options.datatype in ("auto", name):
-                try:
-                    models[name] = options.candidates(alphabet)
-                except OptionError as error:
-                    errors.append(error)
+        special = {"codon": partial(codons, options.code), "morphology": partial(grouped, (2, 3, 4))}
+        for name in (
+            name for name in ALPHABETS if options.datatype == name or (options.datatype == "auto" and name != "codon")
+        ):
+            try:
+                models[name] = options.candidates(special[name]() if name in special else ALPHABETS[name])
+            except OptionError as error:
+                errors.append(error)
         if not models:
             raise errors[0]
         return models

@@ -21,7 +21,7 @@ _DECLARED_TAXA = re.compile(rb"\A\s*(\d{1,6})\s|ntax\s*=\s*(\d{1,6})", re.I)  # 
 _NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_letters.encode()))
 _NUCLEOTIDE_SHARE = 0.6  # of the letters, names included. In proteins it is a third.
 _FIXED_CELLS = 5000  # what any locus costs, as the cells that would take as long
-_PROTEIN_COST = 50  # per cell, against DNA
+_COSTS = {"protein": 50, "codon": 100}  # per cell, against DNA
 
 
 class Locus(Struct, frozen=True):
@@ -34,7 +34,7 @@ class Locus(Struct, frozen=True):
 
     @property
     def cost(self) -> int:
-        return (_FIXED_CELLS + self.taxa * self.sites) * (_PROTEIN_COST if self.datatype == "protein" else 1)
+        return (_FIXED_CELLS + self.taxa * self.sites) * _COSTS.get(self.datatype, 1)
 
 
 def survey(name: str, path: str, datatype: str) -> Locus:

@@ -11,7 +11,7 @@ from phylosel.batching.job import select_locus
 from phylosel.batching.loci import Locus, read_locus, shard_of
 from phylosel.batching.plan import Plan
 from phylosel.batching.summary import Batch, Row, failed_row
-from phylosel.data.alphabet import ALPHABETS
+from phylosel.data.alphabet import ALPHABETS, MAX_STATES, PROTEIN
 from phylosel.data.diagnosis import listing
 from phylosel.errors import InputError
 from phylosel.io.text import FilePath, label_of
@@ -104,8 +104,10 @@ def _compile_kernels(loci: list[Locus], tree: str) -> None:
     kernels = [kernel for kernel in records.Kernel.all.values() if kernel.usual]
     if tree == "bionj":
         kernels.append(records.JOIN_CLOSEST)
-    sizes = sorted({ALPHABETS[locus.datatype].size for locus in loci})
-    kernel_cache.compile_missing(kernel.variant(states) for states in sizes for kernel in kernels)
+    datatypes = {locus.datatype for locus in loci}
+    sizes = sorted({min(ALPHABETS[datatype].size, PROTEIN.size) for datatype in datatypes})
+    codon = [records.ASCEND.variant(MAX_STATES)] if "codon" in datatypes else []
+    kernel_cache.compile_missing([*codon, *(kernel.variant(states) for states in sizes for kernel in kernels)])
 
 
 def _cpus(asked: int | None) -> tuple[int, list[str]]:

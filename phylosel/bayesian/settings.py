@@ -32,6 +32,8 @@ def without_free_rates(options: Options) -> Options:
 
 
 def check_candidates(candidates: Candidates) -> None:
+    if (alphabet := candidates.models[0].alphabet).name not in ("dna", "protein"):
+        raise OptionError(f"bayes has no priors for {alphabet.label} data. Rank the models with `select`.")
     if candidates.components > 1:
         raise OptionError("bayes has no prior for mixtures. Rank them with `select`.")
     if candidates.free_rates:

@@ -14,6 +14,7 @@ COMMANDS = {
     "select": "Fit the candidate models, rank them and name the winners.",
     "fit": "Fit one model.",
     "partition": "Choose a model per gene or codon position, and the best way to merge them.",
+    "compare": "Say which kind of model the data need: DNA, by position, mixture, codon or protein.",
     "check": "Say what an alignment holds, what looks wrong and the memory a run needs.",
     "batch": "Run `select` on many loci, on one machine or a cluster.",
     "sbatch": "Print a SLURM script that runs a batch as a job array.",
@@ -35,7 +36,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name in ("select", "fit", "partition", "assess", "bayes"):
+        if name in ("select", "fit", "partition", "compare", "assess", "bayes"):
             return getattr(importlib.import_module(f"{__name__}.fitting"), name)
         return importlib.import_module(f"{__name__}.{name}").command if name in COMMANDS else None
 

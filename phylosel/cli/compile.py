@@ -2,9 +2,9 @@
 
 import click
 
-from phylosel.data.alphabet import ALPHABETS
 from phylosel.engine import kernel_cache
-from phylosel.engine.records import Kernel
+from phylosel.engine.native import WIDTHS
+from phylosel.engine.records import ASCEND, Kernel
 from phylosel.errors import InputError
 
 
@@ -14,7 +14,8 @@ def command() -> None:
 
     PHYLOSEL_CACHE_DIR chooses the folder, which is printed. Later runs only need to read it.
     """
-    variants = [kernel.variant(alphabet.size) for kernel in Kernel.all.values() for alphabet in ALPHABETS.values()]
+    variants = [kernel.variant(width) for kernel in Kernel.all.values() for width in WIDTHS[:-1]]
+    variants.append(ASCEND.variant(WIDTHS[-1]))  # for codons
     kernel_cache.compile_missing(variants)
     folder = kernel_cache.cache_folder()
     if not all(map(kernel_cache.stored, variants)):

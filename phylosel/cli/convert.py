@@ -2,19 +2,25 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 from msgspec.structs import replace
 
 from phylosel.cli.options import PATH, reading_options
 from phylosel.cli.outputs import deliver, force_option
 from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import DNA, MORPHOLOGY
 from phylosel.data.ascertainment import variable_sites
 from phylosel.data.charset import Charset, Span
+from phylosel.data.coding import to_bases, to_codons, translated
 from phylosel.data.diagnosis import listing
 from phylosel.data.emptiness import without_empty
+from phylosel.data.recoding import as_letters, recoded, state_counts
 from phylosel.errors import InputError, OptionError
 from phylosel.exports.partitioning import assigned
 from phylosel.io.alignment import read_alignment
@@ -33,7 +39,14 @@ _SPAN = re.compile(r"(\d{1,12})(?:-(\d{1,12})(?:\\(\d{1,12}))?)?")
 @click.option("--to", "target", required=True, type=click.Choice(["fasta", "phylip", "nexus"], case_sensitive=False))
 @click.option("--out", type=PATH, default="-", help="The file to write.  [default: standard output]")
 @click.option("--dna-columns", "dna", metavar="LIST", help="Keep only these columns, such as 1-90,91-300\\3, as DNA.")
-@click.option("--protein-columns", "protein", metavar="LIST", help="The same for protein. The two may go together.")
+@click.option(
+    "--protein-columns", "protein", metavar="LIST", help="The same for protein. These options may go together."
+)
+@click.option("--binary-columns", "binary", metavar="LIST", help="The same for 0 and 1.")
+@click.option("--morphology-columns", "morphology", metavar="LIST", help="The same for morphology.")
+@click.option("--translate", is_flag=True, help="Write the amino acids that the DNA codes for, under --code.")
+@click.option("--states", metavar="LIST", help="Keep only the characters with these numbers of states, counted from 0.")
+@click.option("--ordered", is_flag=True, help="With --states: also count the states between those that occur.")
 @click.option("--keep-numbering", is_flag=True, help="Write the columns that are not listed as gaps.")
 @click.option("--partitions", type=PATH, help="With listed columns: follow what this NEXUS file deletes or weights.")
 @click.option("--drop-constant", is_flag=True, help="Drop the columns that could be constant, as +ASC needs.")
@@ -49,8 +62,6 @@ def command(
     alignment: str,
     target: str,
     out: str,
-    dna: str | None,
-    protein: str | None,
     keep_numbering: bool,
     partitions: str | None,
     partitions_out: str | None,
@@ -60,21 +71,25 @@ def command(
     """Write ALIGNMENT in a form that other programs read.
 
     Names are reduced to letters, digits, dots and underscores, and all missing data is written as a gap.
-    In PHYLIP the amino-acid code J becomes X.
+    In PHYLIP the amino-acid code J becomes X. Under --datatype codon, partial codons and final stops become gaps.
 
     A folder of loci is joined by name into one matrix, with a charset for each locus.
     """
     reading = {name: options.pop(name) for name in ("format", "datatype", "dots")}
-    columns = {kind: _spans(kind, text) for kind, text in (("dna", dna), ("protein", protein)) if text is not None}
+    lists = {kind: options.pop(kind) for kind in ("dna", "protein", "binary", "morphology")}
+    columns = {kind: _spans(kind, text) for kind, text in lists.items() if text is not None}
+    recoding = {name: options.pop(name) for name in ("code", "translate", "states", "ordered")}
     if len(columns) > 1 and target == "nexus":
-        raise OptionError("DNA and protein columns together need --to fasta or --to phylip.")
+        raise OptionError("Columns of several types together need --to fasta or --to phylip.")
     if (keep_numbering or partitions) and not columns:
-        raise OptionError("--keep-numbering and --partitions need --dna-columns or --protein-columns.")
+        raise OptionError("--keep-numbering and --partitions need a list such as --dna-columns.")
     file = OutputFile(out, CONVERSION, force)
     file.check(filter(None, [alignment, partitions]))
     if os.path.isdir(alignment):
         _refuse_inside(alignment, out, partitions_out)
     if os.path.isdir(alignment) and not columns:
+        if recoding["translate"] or recoding["states"] or reading["datatype"] == "codon":
+            raise OptionError("The loci of a folder cannot be recoded as they are joined. Convert each by itself.")
         return _join(alignment, target, file, partitions_out, reading, options)
     if partitions_out:
         raise OptionError("--partitions-out is for a whole folder of loci.")
@@ -82,8 +97,13 @@ def command(
         data = _columns(alignment, columns, keep_numbering, partitions=partitions, **reading)
     else:
         data = read_alignment(alignment, **reading, join=True)
-    data = _edited(data, **options)
-    deliver(file, WRITERS[target](data), [*data.warnings, *renamings(data.names)])
+    data = _recoded(data, partial(_edited, **options), reading["datatype"], ends=not columns, **recoding)
+    lost = (
+        ["Polymorphisms were written as ?. Only NEXUS has them."]
+        if data.alphabet.polymorphisms and target != "nexus"
+        else []
+    )
+    deliver(file, WRITERS[target](data), [*data.warnings, *lost, *renamings(data.names)])
 
 
 def _refuse_inside(folder: str, *paths: str | None) -> None:
@@ -133,6 +153,33 @@ def _columns(path: str, columns: dict[str, tuple[Span, ...]], keep_numbering: bo
     return data if keep_numbering else replace(data, codes=data.codes.take(assigned(charsets), axis=1))
 
 
+def _recoded(
+    data: Alignment,
+    edit: Callable[[Alignment], Alignment],
+    datatype: str,
+    *,
+    ends: bool,
+    code: int,
+    translate: bool,
+    states: str | None,
+    ordered: bool,
+) -> Alignment:
+    """Codons are edited whole. Listed columns may hold several genes, so there any stop becomes a gap."""
+    if translate or datatype == "codon":
+        if data.alphabet != DNA:
+            raise InputError(f"{data.source}: codons need DNA, and it holds {data.alphabet.label} data.")
+        coded = edit(to_codons(data, Options(code=code).code, ends=ends))
+        return translated(coded) if translate else to_bases(coded)
+    if not states:
+        return edit(data)
+    if (
+        data.alphabet != MORPHOLOGY
+        or not (kept := np.isin(state_counts(data, ordered).astype(str), states.split(","))).any()
+    ):
+        raise InputError(f"{data.source}: it has no morphological character with {states} states.")
+    return as_letters(edit(recoded(data.keep(kept), datatype, 1, ordered)))
+
+
 def _edited(
     data: Alignment, drop_constant: bool, constant_sites: str | None, drop_empty: bool, dropped: tuple[str, ...]
 ) -> Alignment:
@@ -146,7 +193,7 @@ def _edited(
         data = variable_sites(data, drop=True)
     if counts := Options(constant_sites=constant_sites).constant_counts:
         if data.alphabet.name != "dna":
-            raise OptionError("--constant-sites counts A, C, G and T, but the alignment holds protein.")
+            raise OptionError(f"--constant-sites counts A, C, G and T, but the alignment holds {data.alphabet.name}.")
         check_size(data.taxa, data.sites + sum(counts))
         data = data.with_constant_sites(counts).expanded()
     return without_empty(data) if drop_empty else data

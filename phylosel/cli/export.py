@@ -11,6 +11,7 @@ from phylosel.models.criteria import CRITERIA
 from phylosel.options import PROGRAMS
 lazy from phylosel import api, saved
 lazy from phylosel.exports.partitioning import subset_sequences
+lazy from phylosel.results.json import read_result
 lazy from phylosel.results.partitioning import Partitioning
 
 
@@ -40,7 +41,7 @@ def command(result: str, program: str, datatype: str | None, **options: Any) -> 
     For the folder of a batch, it prints a script that builds every locus's tree.
     """
     if datatype:
-        scheme = saved.located(api.report(result), result, options["alignment"])
+        scheme = saved.located(read_result(result), result, options["alignment"])
         if not isinstance(scheme, Partitioning):
             raise OptionError("--sequences is for partitioning schemes. Use `phylosel convert`.")
         return click.echo(subset_sequences(scheme, saved.fitted_alignment(scheme), datatype, program), nl=False)

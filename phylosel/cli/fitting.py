@@ -1,4 +1,4 @@
-"""The commands that fit models to one alignment: `select`, `fit`, `partition`, `assess` and `bayes`."""
+"""The commands that fit models to one alignment: `select`, `fit`, `partition`, `compare`, `assess` and `bayes`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,8 +6,14 @@ from typing import Any
 import click
 
 import phylosel
-from phylosel.cli.options import PATH, fit_options, partition_options, select_options, typed
-from phylosel.cli.outputs import SCHEME_OUTPUTS, Outputs, output_options, scheme_output_options
+from phylosel.cli.options import PATH, compare_options, fit_options, partition_options, select_options, typed
+from phylosel.cli.outputs import (
+    SCHEME_OUTPUTS,
+    Outputs,
+    comparison_output_options,
+    output_options,
+    scheme_output_options,
+)
 from phylosel.cli.progress import progress_bar
 from phylosel.errors import OptionError
 from phylosel.options import (
@@ -16,6 +22,7 @@ from phylosel.options import (
     DEFAULT_FOLDS,
     DEFAULT_LEVEL,
     DEFAULT_REPLICATES,
+    KINDS,
     PARTS,
     named_paths,
 )
@@ -96,6 +103,16 @@ def assess(alignment: str, outputs: Outputs, **options: Any) -> None:
 def bayes(alignment: str, outputs: Outputs, **options: Any) -> None:
     """Fit the candidates to ALIGNMENT, but for FreeRate, and give each one's evidence and posterior probability."""
     _run("bayes", outputs, alignment, options)
+
+
+@click.command()
+@click.argument("alignment", type=PATH)
+@click.option("--skip", multiple=True, metavar="LIST", help=f"Leave out some of {', '.join(KINDS)}.")
+@compare_options
+@comparison_output_options
+def compare(alignment: str, outputs: Outputs, **options: Any) -> None:
+    """Find the best model of each kind that ALIGNMENT allows, and rank them on one scale."""
+    _run("compare", outputs, alignment, options)
 
 
 def _run(verb: str, outputs: Outputs, alignment: str, options: dict[str, Any], inputs: Iterable[str] = ()) -> None:

@@ -54,9 +54,11 @@ def _completion(words: Sequence[str], *, or_file: bool = False) -> Callable[...,
     return complete
 
 
+code_option = _option("code", "NCBI's number of the genetic code, such as 2 for vertebrate mitochondria.", metavar="N")
 reading_options = combine(
     _option("format", "The alignment's file format; auto recognises it by content.", metavar="NAME"),
-    _option("datatype", "The kind of sequence."),
+    _option("datatype", "The kind of data. Codon reads DNA in threes, from its first column."),
+    code_option,
     _option("dots", "What . means in a sequence: the first one's state, or a gap."),
 )
 tree_options = combine(
@@ -84,14 +86,16 @@ model_options = combine(
     _subset_model_options,
     _option("constant_sites", "How many constant columns of each base were left out.", metavar="A,C,G,T"),
 )
+_schemes_option = _option("schemes", "How many DNA substitution schemes.", metavar="[3|5|7|11|203]")
+_rates_option = _option(
+    "rates", "Rate models: E (equal), I, G, I+G, G8, R3, I+R3; R and I+R choose the count.", metavar="LIST"
+)
 
 
 def _candidate_options(programs: Sequence[str]) -> Decorator:
     return combine(
-        _option("schemes", "How many DNA substitution schemes.", metavar="[3|5|7|11|203]"),
-        _option(
-            "rates", "Rate models: E (equal), I, G, I+G, G8, R3, I+R3; R and I+R choose the count.", metavar="LIST"
-        ),
+        _schemes_option,
+        _rates_option,
         _option("frequencies", "DNA: equal,ml (default), counted. Protein: model,counted (default).", metavar="LIST"),
         _option("models", "Exactly these models, such as HKY+G4,GTR+I+G4, in any program's spelling.", metavar="LIST"),
         _option(
@@ -123,10 +127,22 @@ select_options = combine(
     threads_option,
 )
 fit_options = combine(model_options, tree_options, reading_options, threads_option)
-partition_options = combine(
+_charset_options = combine(
     _option("partitions", "A RAxML, NEXUS or PartitionFinder file.  [default: the charsets in ALIGNMENT]", type=PATH),
     _option("charpartition", "Use this charpartition of the file.", metavar="NAME"),
     _option("charsets", "Use only these charsets. * and ? are wildcards, and -NAME leaves some out.", metavar="LIST"),
+)
+compare_options = combine(
+    _charset_options,
+    _option("criterion", "The scale, unless charsets call for the marginal AIC.", choices=SCHEME_CRITERIA),
+    _schemes_option,
+    _rates_option,
+    tree_options,
+    reading_options,
+    threads_option,
+)
+partition_options = combine(
+    _charset_options,
     _option("codons", "Split these charsets, or all, by codon position.", metavar="LIST|all"),
     _option("branches", "How the subsets' branch lengths relate."),
     _option("merge", "Merge subsets while the score improves."),

@@ -37,6 +37,8 @@ _SCHEME_FILES = {
 }
 _SCHEME_DETAILS = {"tables": "Also print each subset's estimates and runners-up."}
 SCHEME_OUTPUTS = (*_SCHEME_FILES, *_SCHEME_DETAILS)
+_COMPARISON_FILES = {"json": _FILES["json"], "tsv": "Write the table of kinds. For either, - is standard output."}
+COMPARISON_OUTPUTS = tuple(_COMPARISON_FILES)
 _TREES = {"tree-out": "tree", "averaged-tree-out": "averaged_tree"}  # the attribute that each writes
 
 
@@ -128,3 +130,4 @@ def _gather(details: dict[str, str], files: dict[str, str], command: Callable[..
 
 output_options = partial(_gather, _DETAILS, _FILES)
 scheme_output_options = partial(_gather, _SCHEME_DETAILS, _SCHEME_FILES)
+comparison_output_options = partial(_gather, {}, _COMPARISON_FILES)

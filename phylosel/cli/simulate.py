@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from phylosel.cli.options import PATH, definitions_option
+from phylosel.cli.options import PATH, code_option, definitions_option
 from phylosel.cli.outputs import deliver, force_option
 from phylosel.cli.process import warn
 from phylosel.errors import OptionError
@@ -24,6 +24,7 @@ lazy from phylosel.simulation import simulate
 @click.option("--depth", type=float, help="Its mean substitutions per site from root to tip.  [default: 0.2]")
 @click.option("--sites", type=int, help="[default: 1000, or as in --from or --gaps]")
 @click.option("--gaps", type=PATH, metavar="ALIGNMENT", help="Copy this alignment's names, length and missing cells.")
+@code_option
 @definitions_option
 @click.option("--seed", default=1, show_default=True, help="Another seed gives another alignment.")
 @click.option("--out", type=PATH, default="-", help="The FASTA file to write.  [default: standard output]")

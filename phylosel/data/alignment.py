@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from phylosel.data.alphabet import Alphabet
+from phylosel.data.alphabet import Alphabet, letters
 
 
 class Alignment(Struct, frozen=True, eq=False):
@@ -52,8 +52,9 @@ class Alignment(Struct, frozen=True, eq=False):
     def without_empty_columns(self) -> Alignment:
         return self.keep(self.has_data())
 
-    def take(self, columns: NDArray[np.intp], alphabet: Alphabet) -> Alignment:
-        """Those columns, with the same letters in an alphabet that has them all."""
+    def take(self, columns: NDArray[np.intp], datatype: str) -> Alignment:
+        """Those columns, with the same letters in the alphabet of a type that has them all."""
+        alphabet = letters(datatype, self.alphabet.polymorphisms)
         table = self.alphabet.symbols.encode().translate(alphabet.byte_codes)
         cells = self.codes.take(columns, axis=1).tobytes().translate(table.ljust(256))
         return Alignment(self.names, np.frombuffer(cells, np.uint8).reshape(self.taxa, -1), alphabet, self.source)
@@ -62,6 +63,7 @@ class Alignment(Struct, frozen=True, eq=False):
         """Of the names and the states, so that it is the same in every file format."""
         digest = hashlib.sha256("\n".join(self.names).encode(errors="backslashreplace"))
         digest.update(np.ascontiguousarray(self.codes).data)
+        digest.update(" ".join(map("".join, self.alphabet.polymorphisms.values())).encode())
         return digest.hexdigest()
 
     def content_ranks(self) -> NDArray[np.intp]:

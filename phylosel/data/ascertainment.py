@@ -13,6 +13,7 @@ from phylosel.errors import InputError
 _SHORTFALL, _MARGIN = 3, 10
 _UNSEEN = 2  # added to the columns of three or more alleles, which a short alignment may lack by chance
 _LEAST_IMPLIED_SHARE = 0.02  # of all columns; below it the data are saturated, and the correction would do nothing
+_FEW_CONSTANT = 0.2  # of scored characters; so many can become constant when taxa are left out
 _DISTANT = 1 / 3  # of the sites; two sequences that differ in more may have a saturated branch between them
 _SATURATED_EXCESS = 2.5  # three unrelated sequences imply 4.5 times their constant columns; this puts that below 3
 
@@ -24,6 +25,10 @@ def lacks_constant_sites(alignment: Alignment) -> bool:
     n1 = q n2^2 / (2 n3), where q is the chance that a second change brings a third allele. Rates that vary among sites
     only raise n1 (as in Chao's 1984 bound on unseen species), and the formula needs neither a tree nor a model.
     """
+    if alignment.alphabet.name in ("binary", "morphology"):  # constant characters are seldom scored at all
+        return bool(could_be_constant(alignment.without_empty_columns()).mean() <= _FEW_CONSTANT)
+    if alignment.alphabet.code:
+        return False
     alleles = _alleles(alignment)
     counts = np.bitwise_count(alleles)
     one, two, more = (int(np.count_nonzero(kind)) for kind in (counts == 1, counts == 2, counts > 2))

@@ -15,7 +15,8 @@ _SPANS_SHOWN = 5
 class Charset(Struct, frozen=True):
     name: str
     spans: tuple[Span, ...]
-    datatype: str = "auto"  # "dna" or "protein" once it is known
+    datatype: str = "auto"  # a key of ALPHABETS once it is known
+    code: int = 0  # of codons, where it has a genetic code of its own
 
     @property
     def sites(self) -> int:
@@ -30,10 +31,10 @@ class Charset(Struct, frozen=True):
         columns = self.columns()
         return self if kept[columns].all() else replace(self, spans=spans_of(columns[kept[columns]]))
 
-    def codon_positions(self) -> list[Charset]:
-        """The frame starts at the first column and runs on from one span to the next, as through exons."""
+    def codon_positions(self, start: int = 1) -> list[Charset]:
+        """The frame starts at that one of its columns, and runs on from one span to the next, as through exons."""
         positions: list[list[Span]] = [[], [], []]
-        passed = 0
+        passed = 1 - start
         for first, last, _ in self.spans:
             for column in range(first, min(first + 2, last) + 1):
                 positions[(passed + column - first) % 3].append((column, last, 3))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from phylosel.data.alignment import Alignment
-from phylosel.data.alphabet import DNA
+from phylosel.data.alphabet import DNA, PROTEIN
 from phylosel.data.patterns import Patterns
 
 _MAX_TAXA_FOR_OVERLAP = 2000  # every pair is compared
@@ -76,7 +76,8 @@ def _site_warnings(patterns: Patterns) -> Iterator[str]:
 
 def _state_warnings(patterns: Patterns) -> Iterator[str]:
     alphabet = patterns.alphabet
-    if absent := [state for code, state in enumerate(alphabet.states) if code not in patterns.tallies]:
+    absent = [state for code, state in enumerate(alphabet.states) if code not in patterns.tallies]
+    if absent and alphabet in (DNA, PROTEIN):
         remedy = (
             "Check that the data are not recoded or filtered, and do not use the fitted values on other data."
             if alphabet == DNA

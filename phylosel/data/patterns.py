@@ -10,7 +10,7 @@ from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import Alphabet
 
 _SHARING_ROUNDS = 8
-_MIN_FREQUENCY = 1e-6
+_MIN_FREQUENCY, _MIN_CODON_FREQUENCY = 1e-6, 1e-9  # a gene can lack dozens of codons
 
 
 class Patterns(Struct, frozen=True, eq=False, dict=True):
@@ -56,10 +56,19 @@ class Patterns(Struct, frozen=True, eq=False, dict=True):
         absent = self.tallies.get(self.alphabet.missing, 0) * self.weights
         return float(absent.sum() / (self.weights.sum() * len(self.codes)))
 
+    @property
+    def group_sites(self) -> NDArray[np.float64]:
+        """The sites in each of the alphabet's groups of states."""
+        alphabet = self.alphabet
+        if not alphabet.groups:
+            return np.array([self.weights.sum()])
+        of_code = np.take(alphabet.group_of, alphabet.allowed.argmax(axis=1))  # missing data counts for the first
+        return np.bincount(of_code[self.codes].max(axis=0), self.weights, len(alphabet.groups))
+
     @cached_property
     def frequencies(self) -> NDArray[np.float64]:
         """Counted state frequencies. An ambiguous symbol is shared among its states; absent states get a floor."""
-        allowed = self.alphabet.allowed
+        allowed, least = self.alphabet.allowed, _MIN_CODON_FREQUENCY if self.alphabet.code else _MIN_FREQUENCY
         counts = np.zeros(len(allowed))
         for code, tally in self.tallies.items():
             counts[code] = (tally * self.weights).sum()
@@ -67,7 +76,7 @@ class Patterns(Struct, frozen=True, eq=False, dict=True):
         frequencies = np.ones(self.alphabet.size)
         for _ in range(_SHARING_ROUNDS):
             shares = frequencies * ((counts / (allowed @ frequencies)) @ allowed)
-            frequencies = np.maximum(shares / max(counts.sum(), 1), _MIN_FREQUENCY)
+            frequencies = np.maximum(shares / max(counts.sum(), 1), least)
         return frequencies / frequencies.sum()
 
 

@@ -146,7 +146,11 @@ class Coordinates:
         places, own = layout_of(optimum.model).places, optimum.point[self.branches :].tolist()
         values = {
             block.name: block.fixed
-            or (self.counted_frequencies if block.counted else block.transform.decode(own[places[block.name]]))
+            or (
+                optimum.model.family.counted(self.counted_frequencies)
+                if block.counted
+                else block.transform.decode(own[places[block.name]])
+            )
             for block in optimum.model.blocks
         }
         categories = optimum.categories.T.tolist()

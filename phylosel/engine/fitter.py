@@ -10,8 +10,7 @@ from phylosel.data.arrays import Floats
 from phylosel.engine import records
 from phylosel.engine.coordinates import Coordinates, Optimum
 from phylosel.engine.curvature import Curvature, guess_curvature, measure_curvature
-from phylosel.engine.layout import Layout, layout_of
-from phylosel.engine.native import lanes_for
+from phylosel.engine.layout import Layout, layout_of, symmetric
 from phylosel.engine.plateau import plateau_moves
 from phylosel.engine.records import Lbfgs, Objective
 from phylosel.engine.sharing import bind_shared, new_board
@@ -170,7 +169,7 @@ class Fitter:
         """At each point: the patterns' ln L, zeros to fill a vector, and ln of the chance that a site is observed."""
         self._load(model, values)
         (objective, state, ascend), patterns = self._problem, self.coordinates.table.patterns
-        terms = np.zeros((len(points), lanes_for(patterns.count + 1)))
+        terms = np.zeros((len(points), patterns.count // 4 * 4 + 4))
         own, trial, observed = (
             objective.work.pattern_lnl[: patterns.count],
             state.vectors[records.TRIAL],
@@ -217,11 +216,17 @@ class Fitter:
             return
         self._problem = self._problems.get(layout.key) or self._prepare(layout)
         work, parameters = self._problem.objective.work, self._problem.objective.parameters
-        parameters.base[:], parameters.stale[:] = layout.base, True
-        for number, (block, _) in enumerate(model.component_blocks):
+        parameters.base[:], parameters.stale[:], groups = layout.base, True, len(model.alphabet.groups) or 1
+        for number, ((family, *_), (block, _)) in enumerate(zip(model.components, model.component_blocks, strict=True)):
             if block.name not in layout.places:
-                own = values[block.name] if values else block.fixed or self.coordinates.counted_frequencies
-                work.frequencies[number, : len(own)] = own
+                own = (
+                    values[block.name]
+                    if values
+                    else block.fixed or family.counted(self.coordinates.counted_frequencies)
+                )
+                work.frequencies[number, : len(own)] = np.multiply(own, groups)  # a site's group is known
+                if (base := family.base(own)) is not family.design.base:
+                    parameters.base[number] = symmetric(base, len(own))
         self._loaded = None if values else layout
 
     def _prepare(self, layout: Layout) -> _Problem:

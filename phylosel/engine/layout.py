@@ -13,7 +13,7 @@ import numpy as np
 from phylosel.data.arrays import Floats
 from phylosel.engine.records import COMMON, PINV, SHAPE, Parameters
 from phylosel.models.model import WEIGHTS, Component, Model
-from phylosel.models.parameters import LOG_OFFSET, Block, Transform
+from phylosel.models.parameters import LOG_OFFSET, Block, Transform, Values
 
 _COMMON_PLACES = {"pinv": PINV, "alpha": SHAPE}
 
@@ -97,10 +97,13 @@ def layout_of(model: Model) -> Layout:
 @lru_cache(maxsize=512)
 def _base_exchangeabilities(components: tuple[Component, ...]) -> Floats:
     """[component, state, state]"""
-    states = components[0].family.alphabet.size
-    upper = np.zeros((len(components), states, states))
-    upper[:, np.arange(states)[:, None] < np.arange(states)] = [one.family.design.base for one in components]
-    return upper + upper.mT
+    return np.array([symmetric(one.family.design.base, one.family.alphabet.size) for one in components])
+
+
+def symmetric(triangle: Values, states: int) -> Floats:
+    upper = np.zeros((states, states))
+    upper[np.arange(states)[:, None] < np.arange(states)] = triangle
+    return upper + upper.T
 
 
 @lru_cache(maxsize=1024)

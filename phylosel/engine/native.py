@@ -15,7 +15,6 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from phylosel.data.alphabet import ALPHABETS
 from phylosel.engine import kernel_cache
 
 Floats = Annotated[NDArray[np.float64], np.dtype(np.float64)]
@@ -25,11 +24,10 @@ Shorts = Annotated[NDArray[np.uint16], np.dtype(np.uint16)]
 Bytes = Annotated[NDArray[np.uint8], np.dtype(np.uint8)]
 Bits = Annotated[NDArray[np.uint64], np.dtype(np.uint64)]
 Bools = Annotated[NDArray[np.bool_], np.dtype(np.bool_)]
-# In a kernel these are tuples of so many zeros. numba takes a tuple's length as a constant, and so unrolls loops.
-States = Annotated[tuple[int, ...], "states"]
+# In a kernel this is a tuple of so many zeros. numba takes a tuple's length as a constant, and so unrolls loops.
 Lanes = Annotated[tuple[int, ...], "lanes"]
 
-_REGISTER_WIDTH = 4
+WIDTHS = (4, 20, 64)  # each needs kernels of its own
 # numba's calling convention: room for the result and for an exception, and the arguments. It returns an error code.
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _Start: Any = ctypes.c_char * 0
@@ -37,7 +35,7 @@ _loading = threading.Lock()
 
 
 def lanes_for(states: int) -> int:
-    return -(-states // _REGISTER_WIDTH) * _REGISTER_WIDTH
+    return next(width for width in WIDTHS if width >= states)
 
 
 def address_of(values: NDArray[Any]) -> int:
@@ -54,18 +52,17 @@ class Kernel:
         """The `usual` kernels are compiled together, when the first of them is needed."""
         self.name, self.parameters, self.usual = name, parameters, usual
         leaves = [leaf for parameter in parameters for leaf in _leaves(parameter)]
-        self._width = next((kind for kind in (States, Lanes) if any(leaf is kind for leaf in leaves)), None)
+        self._has_lanes = any(leaf is Lanes for leaf in leaves)
         self._entries: dict[int, Any] = {}
         Kernel.all[name] = self
 
     def variant(self, states: int) -> kernel_cache.Variant:
         """Numbers of states that give the same code share a variant."""
-        width = states if self._width is States else lanes_for(states) if self._width is Lanes else 0
-        return kernel_cache.Variant(self.name, width)
+        return kernel_cache.Variant(self.name, lanes_for(states) if self._has_lanes else 0)
 
     def bind(self, *records: Any, states: int = 0) -> Callable[..., int]:
         """The kernel as a function of its integer arguments, on the records' arrays. For one thread at a time."""
-        if tuple(map(type, records)) != self.parameters[: len(records)] or (not states and self._width):
+        if tuple(map(type, records)) != self.parameters[: len(records)] or (not states and self._has_lanes):
             raise TypeError(f"{self.name} needs the records that it declares, and their number of states.")
         entry, words = self._entry(states), [0, 0]
         for record in records:
@@ -86,7 +83,7 @@ class Kernel:
     def _entry(self, states: int) -> Any:
         if states not in self._entries:
             with _loading:
-                together = self.usual and any(alphabet.size == states for alphabet in ALPHABETS.values())
+                together = self.usual and 0 < states <= WIDTHS[1]  # codons get their tree from their bases
                 others = [kernel.variant(states) for kernel in Kernel.all.values() if together and kernel.usual]
                 self._entries[states] = _Entry(kernel_cache.load(self.variant(states), others))
         return self._entries[states]

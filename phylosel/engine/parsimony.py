@@ -6,7 +6,7 @@ import numpy as np
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.tree import Tree, tree_from_edges
-from phylosel.engine.native import Bits
+from phylosel.engine.native import Bits, lanes_for
 from phylosel.engine.records import CHUNK, IMPROVE, FitchTree
 
 SPR_RADIUS = 8
@@ -45,7 +45,7 @@ def state_bits(alignment: Alignment) -> Bits:
     chunks = len(informative) // (64 * CHUNK) + 1
     padded = np.full((alignment.taxa, chunks * 64 * CHUNK), alphabet.missing, np.uint8)
     padded[:, : len(informative)] = codes.take(informative, axis=1)
-    bits = np.empty((alignment.taxa, chunks, alphabet.size, CHUNK), np.uint64)
+    bits = np.zeros((alignment.taxa, chunks, lanes_for(alphabet.size), CHUNK), np.uint64)
     letters = padded.tobytes()
     for state, allows in enumerate(alphabet.allowed.T):
         flags = np.frombuffer(letters.translate(allows.tobytes().ljust(256)), np.uint8)

@@ -7,7 +7,7 @@ of one component of the model.
 from typing import Annotated as Axes
 from typing import NamedTuple
 
-from phylosel.engine.native import Bits, Bools, Bytes, Floats, Indices, Int32s, Kernel, Lanes, Shorts, States
+from phylosel.engine.native import Bits, Bools, Bytes, Floats, Indices, Int32s, Kernel, Lanes, Shorts
 
 # The entries of a board, on which a kernel shares its work with other threads. Each unit has one from CLAIMS on.
 ROUND, TASK, SUBJECT, DONE, CLAIMS = 0, 1, 2, 12, 24
@@ -27,6 +27,8 @@ class Rows(NamedTuple):
     tops: Axes[Shorts, "pattern", 3]  # a row of each root branch
     weights: Axes[Floats, "pattern"]
     shared: Axes[Indices, "pattern"]  # a bit for each state that all tips allow
+    group_of: Axes[Indices, "state"]  # the alphabet's
+    group_sites: Axes[Floats, "group"]
 
 
 class RowScratch(NamedTuple):
@@ -65,7 +67,7 @@ class Pruning(NamedTuple):
     renumbered: Axes[Shorts, "row"]  # ... and for each row of a block, 1 + its number there; all zero between uses
     sites: Axes[Floats, "class", "pattern"]  # of one block: the likelihood, and then the factor on its adjoint
     site_exponents: Axes[Int32s, "class", "pattern"]  # with one more row, for the largest
-    site_sums: Axes[Floats, 2, "pattern"]  # scratch
+    site_sums: Axes[Floats, 3, "pattern"]  # scratch
     pattern_lnl: Axes[Floats, "pattern"]
     posteriors: Axes[Floats, "class", "pattern"]  # output, unless it has no rows
     d_transitions: Axes[Floats, "slot", "branch", "lane", "lane"]  # all zero between evaluations
@@ -234,7 +236,7 @@ class FitchTree(NamedTuple):
     links: Axes[Indices, "port"]  # the port at the other end of its edge
     stack: Axes[Indices, "entry", 3]  # scratch
     taxa: int
-    states: States = ()
+    lanes: Lanes = ()
 
 
 UNIT_PATTERNS = 256

@@ -73,6 +73,8 @@ def build_rows(patterns: Patterns, tree: Tree) -> RowTable:
         tops=np.ascontiguousarray(np.concatenate(tops)),
         weights=np.concatenate([patterns.weights, np.zeros(states)]),
         shared=np.concatenate([patterns.shared_states, np.zeros(states, np.intp)]),
+        group_of=np.array(patterns.alphabet.group_of),
+        group_sites=patterns.group_sites,
     )
     return RowTable(patterns, tree, rows, branch_index)
 

@@ -45,7 +45,7 @@ class Workspace:
             renumbered=np.zeros(0, np.uint16),
             sites=np.zeros((classes, block_patterns)),
             site_exponents=np.zeros((classes + 1, block_patterns), np.int32),
-            site_sums=np.zeros((2, block_patterns)),
+            site_sums=np.zeros((3, block_patterns)),
             pattern_lnl=np.zeros(len(rows.weights)),
             posteriors=np.zeros((0, 0)),
             d_mixture=np.zeros(classes + 1),

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 lazy import jinja2
 
 from phylosel.data.alignment import Alignment
-from phylosel.data.alphabet import ALPHABETS, PROTEIN
+from phylosel.data.alphabet import PROTEIN
 from phylosel.exports.program import Job, Program, Written, is_dna, number, numbers, positive
 from phylosel.io.plain import plain_names, plain_rows, renamings
 from phylosel.models.gtr import F81, HKY, PAIRS
@@ -65,7 +65,7 @@ class Beast(Program):
         fitted, is_separate = read_own_tree(result.tree, alignment.names), result.options.branches == "separate"
         times, clocks = TimeTree.of(fitted), {}
         for name, subset, own in zip(job.names, result.subsets, job.jobs, strict=True):
-            data = _data(own, alignment.take(subset.columns(), ALPHABETS[subset.datatype]))
+            data = _data(own, alignment.take(subset.columns(), subset.datatype))
             clock = f".{name}" if is_separate else ""
             if clock not in clocks:
                 tree = read_own_tree(subset.fit.tree, alignment.names) if subset.fit.tree else fitted

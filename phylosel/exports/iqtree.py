@@ -2,12 +2,15 @@
 
 import shlex
 import shutil
+from itertools import groupby
 
 import numpy as np
 
 from phylosel.data.charset import spans_text
-from phylosel.exports.program import CommandProgram, Job, Written, is_dna, number, numbers
+from phylosel.exports.program import CommandProgram, Job, Run, Written, is_dna, number, numbers, state_flags
 from phylosel.exports.source import Source, shell_line
+from phylosel.models.codon import CodonMatrix, Mechanistic
+from phylosel.models.discrete import Mk, TwoState
 from phylosel.models.empirical import Empirical, own_path
 from phylosel.models.estimates import Fit
 from phylosel.models.gtr import NAMES, Gtr
@@ -25,15 +28,19 @@ _NAMES = NAMES | {
     "012032": ("TIM3e", "TIM3"),
     "012314": ("TVMe", "TVM"),
 }
-_SEQUENCE_TYPES = {"dna": "DNA", "protein": "AA"}
+_SEQUENCE_TYPES = {"dna": "DNA", "protein": "AA", "binary": "BIN", "morphology": "MORPH"}
 _LINKAGE = {"proportional": "-p", "shared": "-q", "separate": "-Q"}
 _FREQUENCIES = {"equal": "+FQ", "ml": "+FO", "counted": "+F", "model": ""}
 _PER_MILLION, _EMPTY = 1e6, 1e-8  # 2.0 raises a class's weight to 0.001 before it divides by their sum
+
+Members = dict[str, tuple[str, str]]  # of a partition: each charset's columns and model
 
 
 class IqTree(CommandProgram):
     label = "IQ-TREE"
     limits = "it lacks their kind, and +R for subsets that share their branch lengths"
+
+    families = (Gtr, Empirical, Mechanistic, CodonMatrix, TwoState, Mk)
 
     def mixes(self, model: Model) -> bool:
         return all(isinstance(component.family, self.families) for component in model.components)
@@ -47,7 +54,7 @@ class IqTree(CommandProgram):
 
     def command(self, job: Job, path: str, prefix: str) -> str:
         model = job.fit.model
-        flags = ["-st", _SEQUENCE_TYPES[model.alphabet.name]]  # it takes SNPs with many ambiguity codes for protein
+        flags = ["-st", _sequence_type(model)]  # it takes SNPs with many ambiguity codes for protein
         if model.rates.median:
             flags.append("--gamma-median")
         if model.is_mixture and job.options.definitions:
@@ -55,6 +62,17 @@ class IqTree(CommandProgram):
         if counts := job.options.constant_sites:
             flags += ["-fconst", counts]
         return shlex.join([executable(), "-s", path, "-m", self.model(job), *flags, "--prefix", prefix])
+
+    def run(self, job: Job, export: str = "", *, must_copy: bool = False) -> Run:
+        """It gives all characters the same number of states, so those with each number become a partition."""
+        if len(job.fit.model.alphabet.groups) < 2:
+            return super().run(job, export, must_copy=must_copy)
+        prefix = job.source.prefix(model := self.model(job))
+        members, conversions = _state_files(job, prefix, "states", self.conversion_flags(job), model)
+        sets = f"printf '%s\\n' {shlex.quote(_sets(members, ' '))} > {prefix}.nex"
+        median = ["--gamma-median"] if job.fit.model.rates.median else []
+        command = shlex.join([executable(), "-q", f"{prefix}.nex", *median, "--prefix", prefix])
+        return Run(prefix, [*conversions, sets, command], f"{prefix}.treefile")
 
     def tree_file(self, job: Job, path: str, prefix: str) -> str:
         return f"{prefix}.treefile"
@@ -68,22 +86,29 @@ class IqTree(CommandProgram):
         flags, files, conversions = [_LINKAGE[result.options.branches], "scheme.nex"], {}, []
         if any(own.fit.model.rates.median for own in job.jobs):
             flags.append("--gamma-median")
-        if result.alignment.datatype == "mixed":  # it reads one data type from a file, so each type gets its own
-            for datatype, word in _SEQUENCE_TYPES.items():
-                columns = [*job.column_flags([datatype]), "--keep-numbering"]
-                path, conversion = source.input(f"{prefix}.{datatype}", columns, must_copy=True)
-                files[datatype] = f"{path}:{word}, "
-                conversions += conversion
-        else:
-            path, conversions = source.input(prefix, [*job.column_flags(), "--keep-numbering"])
-            flags = ["-s", path, *flags, "-st", _SEQUENCE_TYPES[result.alignment.datatype]]
-        charsets = "".join(
-            f"    charset {name} = {files.get(subset.datatype, '')}{spans_text(subset.spans)};\n"
-            for name, subset in zip(job.names, result.subsets, strict=True)
-        )
-        models = ",\n".join(f"        {model}: {name}" for model, name in zip(job.models, job.names, strict=True))
-        text = f"#nexus\nbegin sets;\n{charsets}    charpartition phylosel =\n{models};\nend;"
-        return text, [*source.notes, job.usage("scheme.nex", conversions, [executable(), *flags, "--prefix", prefix])]
+        shared = result.alignment.datatype in ("dna", "protein")
+        for datatype in sorted({subset.datatype for subset in result.subsets} - {"codon", "morphology"}):
+            # It reads one data type from a file, so each type gets its own.
+            columns = [*job.column_flags([datatype]), "--keep-numbering"]
+            path, conversion = source.input(prefix if shared else f"{prefix}.{datatype}", columns)
+            files[datatype] = "" if shared else f"{path}:{_SEQUENCE_TYPES[datatype]}, "
+            flags = ["-s", path, *flags, "-st", _SEQUENCE_TYPES[datatype]] if shared else flags
+            conversions += conversion
+        members = Members()
+        for name, subset, own, model in zip(job.names, result.subsets, job.jobs, job.models, strict=True):
+            if subset.datatype == "morphology":
+                found, conversion = _state_files(own, prefix, name, job.column_flags(subset=subset), model)
+            elif code := own.fit.model.alphabet.code:
+                columns = [*job.column_flags(subset=subset), "--datatype", "codon", "--code", str(code)]
+                path, conversion = source.input(f"{prefix}.{name}", columns)
+                found = {name: (f"{path}:CODON{code}, *", model)}
+            else:
+                found, conversion = {name: (files[subset.datatype] + spans_text(subset.spans), model)}, []
+            members, conversions = members | found, conversions + conversion
+        text, notes = _sets(members), source.notes
+        if len({own.fit.model.alphabet.size for own in job.jobs if own.fit.model.alphabet.code}) > 1:
+            notes.append("IQ-TREE 3.1 crashes after its search if genetic codes differ in their stops. Use iqtree2.")
+        return text, [*notes, job.usage("scheme.nex", conversions, [executable(), *flags, "--prefix", prefix])]
 
     def counts_constant_sites(self, job: Job) -> bool:
         return True
@@ -92,11 +117,42 @@ class IqTree(CommandProgram):
         rates, notes = job.fit.model.rates, []
         if rates.median:
             notes.append("IQ-TREE's model string cannot say that gamma rates are medians; --gamma-median does.")
+        if groups := job.fit.model.alphabet.groups:
+            notes.append("IQ-TREE gets a partition for each number of states, and reads polymorphisms as missing.")
+            if sum(count > 2 for count in groups) > 1 and executable() != "iqtree2":
+                notes.append(f"IQ-TREE 3 would crash on that, so characters of over two states all get {groups[-1]}.")
+        if job.fixed and isinstance(job.fit.model.family, Mechanistic) and executable() == "iqtree2":
+            notes.append("IQ-TREE 2.0 cannot be given omega and kappa, so it will estimate them. IQ-TREE 3 can.")
         if _refits(job):
             notes.append("IQ-TREE 2.0 cannot be given this mixture's values, so it will estimate them. IQ-TREE 3 can.")
         elif job.fixed and rates.invariant and rates.kind == "R" and not job.fit.model.fused:
             notes.append("+I is written as a category of rate 0, since IQ-TREE 2.0 ignores the values given for +I+R.")
         return notes
+
+
+def _sequence_type(model: Model) -> str:
+    return f"CODON{model.alphabet.code}" if model.alphabet.code else _SEQUENCE_TYPES[model.alphabet.name]
+
+
+def _state_files(job: Job, prefix: str, name: str, flags: list[str], model: str) -> tuple[Members, list[str]]:
+    """A charset for each number of states, and the commands that write their files.
+
+    Version 3.1 crashes where charsets of one type differ in that number. So two states are binary, and the rest pooled.
+    """
+    groups, members, conversions = job.fit.model.alphabet.groups, Members(), []
+    for _, pool in groupby(groups, None if executable() == "iqtree2" else lambda count: count > 2):
+        own = f"{name}_{(counts := tuple(pool))[-1]}"
+        path, conversion = job.source.input(f"{prefix}.{own}", [*flags, *state_flags(job, counts), "--drop-empty"])
+        binary = f"{path}:BIN, *", model.replace(job.fit.scheme, "JC2")
+        members[own] = binary if counts == (2,) else (f"{path}:MORPH, *", model)
+        conversions += conversion
+    return members, conversions
+
+
+def _sets(members: Members, gap: str = "\n    ") -> str:
+    charsets = "".join(f"{gap}charset {name} = {columns};" for name, (columns, _) in members.items())
+    partition = ",".join(f"{gap}    {model}: {name}" for name, (_, model) in members.items())
+    return f"#nexus\nbegin sets;{charsets}{gap}charpartition phylosel ={partition};\nend;"
 
 
 def executable() -> str:
@@ -115,6 +171,11 @@ def pmsf_command(fit: Fit, source: Source, profiles: str) -> str:
 def _base(job: Job, place: int, fixed: bool = False) -> str:
     """The scheme or matrix of one component."""
     family, mode, *_ = job.fit.model.components[place]
+    if isinstance(family, Mechanistic) and fixed and executable() != "iqtree2":
+        values = [job.fit.values[family.block.name][tied[0]] for tied in family.block.free]
+        return family.name.replace(family.stem, f"{family.stem}{{{numbers(values)}}}")
+    if isinstance(family, TwoState):
+        return "JC2" if mode == "equal" else family.name
     if not isinstance(family, Gtr):
         if Empirical.published(family.name) or "." not in family.name:  # only a file's has a dot
             return family.name.replace("JTT-", "JTT")
@@ -125,8 +186,10 @@ def _base(job: Job, place: int, fixed: bool = False) -> str:
 
 
 def _component(job: Job, place: int, fixed: bool) -> str:
-    mode = job.fit.model.components[place].frequency_mode
-    given = fixed and mode in ("ml", "counted")
+    family, mode, *_ = job.fit.model.components[place]
+    if "+" in family.name or isinstance(family, Mk):  # the name says it all
+        return _base(job, place, fixed)
+    given = fixed and mode in ("ml", "counted") and not family.alphabet.code  # its codons are in another order
     return _base(job, place, fixed) + (f"+F{{{numbers(job.fit.profiles[place])}}}" if given else _FREQUENCIES[mode])
 
 

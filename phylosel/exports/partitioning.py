@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import ALPHABETS
 from phylosel.data.charset import Charset, Span, spans_of, spans_text
 from phylosel.errors import InputError
 from phylosel.exports.program import Job, Program
@@ -22,7 +23,7 @@ from phylosel.io.text import first_few, read_text
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.estimates import Fit
 from phylosel.options import program_name
-from phylosel.results.partitioning import Partitioning, Rival
+from phylosel.results.partitioning import Partitioning, Rival, Subset
 
 _LONGEST_NAME = 40
 
@@ -54,8 +55,10 @@ class PartitionedJob(Struct, frozen=True, dict=True):
     def usage(self, file: str, conversions: Sequence[str], command: Sequence[str]) -> str:
         return f"Save this as {file} and run: {shell_line([*conversions, shlex.join(command)])}"
 
-    def column_flags(self, datatypes: Sequence[str] = ("dna", "protein")) -> list[str]:
-        """The options with which `phylosel convert` gives the subsets' data of these types."""
+    def column_flags(
+        self, datatypes: Sequence[str] = ("dna", "protein", "binary", "morphology"), subset: Subset | None = None
+    ) -> list[str]:
+        """The options with which `phylosel convert` gives the data of these types, in all subsets or in one."""
         flags, given = [], self.result.options.partitions or ""
         if "\n" in given:  # the text itself
             text = given
@@ -63,9 +66,10 @@ class PartitionedJob(Struct, frozen=True, dict=True):
             text = read_text(given)[0] if os.path.isfile(given := self.source.find(given)) else ""
         if restricts(nexus_commands(text)):  # it may delete sequences or weight columns
             flags += ["--partitions", given]
+        charsets = subset.charsets if subset else self.result.charsets
         for datatype in datatypes:
-            if charsets := [charset for charset in self.result.charsets if charset.datatype == datatype]:
-                flags += [f"--{datatype}-columns", spans_text(spans_of(assigned(charsets)), ",")]
+            if own := [charset for charset in charsets if ALPHABETS[charset.datatype].name == datatype]:
+                flags += [f"--{datatype}-columns", spans_text(spans_of(assigned(own)), ",")]
         return flags
 
     def spans_without_unassigned(self) -> list[tuple[Span, ...]]:

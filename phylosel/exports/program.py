@@ -122,6 +122,7 @@ class CommandProgram(Program):
     def run(self, job: Job, export: str = "", *, must_copy: bool = False) -> Run:
         source, prefix = job.source, job.source.prefix(self.model(job))
         flags = self.conversion_flags(job)
+        flags += state_flags(job, groups) if (groups := job.fit.model.alphabet.groups) else []
         # A file has the fitted number of columns, or is not readable as it is. Of a pipe nothing is known.
         is_edited = "--constant-sites" in flags or (flags and not source.is_file)
         format = "phylip" if self.writes_beside_input else "fasta"
@@ -158,6 +159,11 @@ class NexusProgram(Program):
         lines = "".join(f"    {command};\n" for command in commands)
         block = f"begin {self.block};\n    [{title}]\n{lines}end;"
         return f"{plain_nexus(alignment, datatypes)}\n{block}" if alignment else block
+
+
+def state_flags(job: Job, counts: Sequence[int]) -> list[str]:
+    """With which `phylosel convert` gives the characters that have so many states."""
+    return ["--states", ",".join(map(str, counts)), *(["--ordered"] if job.options.ordered else [])]
 
 
 def is_dna(model: Model) -> bool:

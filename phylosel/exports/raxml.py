@@ -5,7 +5,9 @@ import shlex
 
 from phylosel.data.charset import spans_text
 from phylosel.exports.program import CommandProgram, Job, Written, is_dna, number, numbers, positive
-from phylosel.models.gtr import F81, GTR, HKY, NAMES
+from phylosel.models.discrete import Mk, TwoState
+from phylosel.models.empirical import Empirical
+from phylosel.models.gtr import F81, GTR, HKY, NAMES, Gtr
 from phylosel.models.model import Model
 lazy from phylosel.exports.partitioning import PartitionedJob
 
@@ -48,7 +50,15 @@ class _RaxmlFamily(CommandProgram):
 
 class RaxmlNg(_RaxmlFamily):
     label = "RAxML-NG"
-    limits = "it lacks their kind, and has no mixtures but LG4M and LG4X"
+    limits = "it has no codon models, no mixtures but LG4M and LG4X, and Mk for only one number of states"
+
+    families = (Gtr, Empirical, TwoState, Mk)
+
+    def allows(self, model: Model, fixed: bool) -> bool:
+        return not isinstance(model.family, Mk) or (len(model.alphabet.groups) == 1 and model.scheme == "MK")
+
+    def can_link(self, model: Model, branches: str) -> bool:
+        return not model.alphabet.groups  # it would need a file in which they are renumbered beside the rest
 
     def mixes(self, model: Model) -> bool:
         return model.name in ("LG4M", "LG4X")
@@ -60,9 +70,11 @@ class RaxmlNg(_RaxmlFamily):
         fit, model = job.fit, job.fit.model
         if model.is_mixture:
             return model.name
-        spelled_out = not is_dna(model) and model.scheme.upper() not in _NG_MATRICES
+        spelled_out = isinstance(model.family, Empirical) and model.scheme.upper() not in _NG_MATRICES
         if is_dna(model):
             base = _ng_scheme(job)
+        elif not isinstance(model.family, Empirical):
+            base = f"MULTI{model.alphabet.size}_MK" if model.alphabet.groups else "BIN"
         elif spelled_out:
             base = "PROTGTR" + _braces(*positive(fit.exchangeabilities))
         else:

@@ -83,7 +83,11 @@ class Source(Struct, frozen=True, dict=True):
         self, prefix: str, flags: Sequence[str], format: str = "fasta", *, must_copy: bool = False
     ) -> tuple[str, list[str]]:
         """The file to give a program: the user's own if that is safe, or a copy and the command that writes it."""
-        is_safe = self.run.options.dots == "auto" and all(map(_SAFE_NAME.fullmatch, self.info.names))
+        is_safe = (
+            self.info.datatype in _SYMBOLS
+            and self.run.options.dots == "auto"
+            and all(map(_SAFE_NAME.fullmatch, self.info.names))
+        )
         if not must_copy and is_safe and (not self.is_file or self._is_plain()):
             return self.path, []
         path = prefix + _SUFFIXES[format]
@@ -95,7 +99,10 @@ class Source(Struct, frozen=True, dict=True):
         return f"Put this block after the data that `{data}` prints, or export the whole file with --with-data."
 
     def _conversion(self, *flags: str) -> str:
-        options = [word for name, value in self._reading.items() if value != "auto" for word in (f"--{name}", value)]
+        given = self._reading | ({"code": str(self.run.options.code)} if self.run.options.code != 1 else {})
+        if any(flag.endswith("-columns") for flag in flags):  # those say what the data are
+            given = {name: value for name, value in given.items() if name not in ("datatype", "code")}
+        options = [word for name, value in given.items() if value != "auto" for word in (f"--{name}", value)]
         return shlex.join(["phylosel", "convert", self.path, *options, *flags])
 
     @property

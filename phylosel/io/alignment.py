@@ -61,8 +61,10 @@ def read_raw_alignment(source: AlignmentSource, options: Options, join: bool) ->
     """The rows of text, not yet checked, and what messages call their source."""
     check_format(options.format)
     if isinstance(source, Alignment):
-        rows = list(map(Row, source.names, letters_of(source), strict=True))
-        return RawAlignment(rows, datatype=source.alphabet.name), source.source
+        rows = list(map(Row, source.names, letters_of(source, polymorphic=True), strict=True))
+        return RawAlignment(
+            rows, datatype=source.alphabet.name, polymorphisms=source.alphabet.polymorphisms
+        ), source.source
     if isinstance(source, str) and "\n" in source and not os.path.exists(source):
         raise InputError("This is the text of an alignment. Give a path, or a mapping from name to sequence.")
     if isinstance(source, str | os.PathLike):
@@ -98,7 +100,7 @@ def _read_path(path: str, options: Options, join: bool) -> RawAlignment:
 def _read_locus(options: Options, path: str) -> Alignment:
     raw = _read_path(path, options, join=False)
     raw.fewest_rows = 1
-    return _active_alignment(raw, label_of(path), options)
+    return active_alignment(raw, label_of(path), options)
 
 
 def _mentioning_charsets(raw: RawAlignment, label: str, options: Options) -> Alignment:
@@ -106,10 +108,10 @@ def _mentioning_charsets(raw: RawAlignment, label: str, options: Options) -> Ali
         raw.warnings.append(
             f"The file defines {count} charsets, which are taken as one here. `phylosel partition` gives each a model."
         )
-    return _active_alignment(raw, label, options)
+    return active_alignment(raw, label, options)
 
 
-def _active_alignment(raw: RawAlignment, label: str, options: Options) -> Alignment:
+def active_alignment(raw: RawAlignment, label: str, options: Options) -> Alignment:
     if raw.commands and restricts(raw.commands):
         return restricted_alignment(raw, label, options.datatype, options.dots)
     with reading(label):

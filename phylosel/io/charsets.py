@@ -1,6 +1,6 @@
 """Choose among a file's charsets, check them, and split them by codon position."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -141,28 +141,32 @@ def _overlap(charsets: Sequence[Charset], sites: int, used: Mask | None) -> str 
 
 
 def split_codons(
-    charsets: list[Charset], names: str, positions: NDArray[np.int8] | None, warnings: list[str]
+    charsets: list[Charset],
+    names: str,
+    positions: NDArray[np.int8] | None,
+    frame: Callable[[Charset], int | None],
+    warnings: list[str],
 ) -> list[Charset]:
-    """By the `positions` of a CODONPOSSET. Without one, or in a named gene that it calls non-coding, by counting."""
+    """By the `positions` of a CODONPOSSET. Without one, or in a named gene that it calls non-coding, by its `frame`."""
     every = names.lower() == "all"
     genes = [charset for charset in charsets if charset.datatype == "dna"] if every else _named(names, charsets)
     parts, broken = {}, []
     for gene in genes:
         if gene.datatype != "dna" or any(stride > 1 for *_, stride in gene.spans):
-            fault = "is protein" if gene.datatype != "dna" else "already has a stride"
+            fault = f"is {gene.datatype}" if gene.datatype != "dna" else "already has a stride"
             raise InputError(f"charset {gene.name!r} {fault}. Give --codons the names of whole protein-coding genes.")
         if positions is not None and positions[gene.columns()].any():
             parts[gene] = _declared_positions(gene, positions)
         elif positions is None or not every:
-            parts[gene] = gene.codon_positions()
-            if gene.sites % 3:
+            parts[gene] = gene.codon_positions((start := frame(gene)) or 1)
+            if not start:
                 broken.append(gene.name)
     if positions is not None and any(positions[gene.columns()].any() for gene in genes):
         warnings.append("The codon positions and the non-coding columns are those of the file's CODONPOSSET.")
     if broken:
         warnings.append(
-            f"The length of {listing(broken)} is no multiple of 3. Position 1 was taken to be the first column: "
-            "check the reading frame, and that the sequence codes for a protein."
+            f"No one reading frame of {listing(broken)} is clearly free of stop codons. Position 1 was taken to be the "
+            "first column: check that the sequence codes for a protein, and is aligned by codons."
         )
     return [part for charset in charsets for part in parts.get(charset, [charset])]
 

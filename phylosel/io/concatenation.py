@@ -15,7 +15,7 @@ from phylosel.io.by_products import may_be_alignment
 from phylosel.io.folders import find_files, folded, locus_names
 from phylosel.io.limits import check_size
 from phylosel.io.nexus import taxon_key
-from phylosel.io.raw import RawAlignment, Row
+from phylosel.io.raw import SET_SYMBOLS, RawAlignment, Row
 from phylosel.io.text import label_of, reading
 
 Reader = Callable[[str], Alignment]
@@ -57,9 +57,14 @@ def concatenate(loci: dict[str, Alignment], label: str) -> RawAlignment:
         check_size(len(taxa), sites := sum(locus.sites for locus in loci.values()))
     grid, row_of = np.full((len(taxa), sites), ord("-"), np.uint8), {name: row for row, name in enumerate(taxa)}
     names, charsets, end = _names(list(loci)), {}, 0
+    shared: dict[Sequence[str], str] = {}  # each file had symbols of its own for its polymorphisms
     for path, locus in loci.items():
         start, end = end, end + locus.sites
-        letters = np.frombuffer(locus.alphabet.symbols.encode(), np.uint8)
+        own = {
+            ord(symbol): shared.setdefault(states, SET_SYMBOLS[len(shared) : len(shared) + 1] or "?")
+            for symbol, states in locus.alphabet.polymorphisms.items()
+        }
+        letters = np.frombuffer(locus.alphabet.symbols.translate(own).encode(), np.uint8)
         grid[[row_of[name] for name in locus.names], start:end] = letters[locus.codes]
         charsets[path] = Charset(names[path], ((start + 1, end, 1),), locus.alphabet.name)
     kinds = {charset.datatype for charset in charsets.values()}
@@ -68,6 +73,7 @@ def concatenate(loci: dict[str, Alignment], label: str) -> RawAlignment:
         datatype=kinds.pop() if len(kinds) == 1 else "mixed",
         warnings=[*_locus_warnings(list(loci.values())), *_name_warnings(taxa)],
         loci=charsets,
+        polymorphisms={symbol: states for states, symbol in shared.items() if symbol != "?"},
     )
 
 

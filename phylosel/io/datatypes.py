@@ -1,4 +1,4 @@
-"""Tell DNA from protein by the letters. A grid is [taxon, site] in upper-case ASCII."""
+"""Tell the type of data by its letters. A grid is [taxon, site] in upper-case ASCII."""
 
 from collections.abc import Iterable, Sequence
 
@@ -38,17 +38,21 @@ def looks_like_dna(counts: NDArray[np.intp]) -> bool:
     return share(counts, _AMINO_ACIDS_ONLY) < 0.05 or share(counts, BASES) > 0.8
 
 
+def guess_datatype(counts: NDArray[np.intp]) -> str:
+    digits, others = counts[ord("0") : ord("9") + 1], counts[ord("A") : ord("Z") + 1].sum()
+    if digits.sum() > others:
+        return "morphology" if digits[2:].any() or others else "binary"
+    return "dna" if looks_like_dna(counts) else "protein"
+
+
 def guess_datatypes(grids: Iterable[NDArray[np.uint8]], declared: Sequence[str]) -> list[str]:
     """The type of each charset: as declared, or else by its letters. Beside a protein, doubtful DNA is protein too."""
     guesses, doubtful = [], []
     for kind, grid in zip(declared, grids, strict=True):
         counts = count_letters(grid.tobytes())
-        if kind == "auto" and looks_like_dna(counts):
-            guesses.append("dna")
-            doubtful.append(share(counts, BASES) <= 0.9 and dna_columns(grid).mean() < 0.5)
-        else:
-            guesses.append("protein" if kind == "auto" else kind)
-            doubtful.append(False)
+        guesses.append(guess_datatype(counts) if kind == "auto" else kind)
+        guessed_dna = kind == "auto" and guesses[-1] == "dna"
+        doubtful.append(guessed_dna and share(counts, BASES) <= 0.9 and dna_columns(grid).mean() < 0.5)
     proteins = "protein" in guesses
     return ["protein" if proteins and doubt else guess for guess, doubt in zip(guesses, doubtful, strict=True)]
 

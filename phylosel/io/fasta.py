@@ -37,9 +37,10 @@ def parse_fasta(text: str, first_line: int = 1) -> RawAlignment:
     return RawAlignment(rows, warnings=warnings)
 
 
-def letters_of(alignment: Alignment) -> list[str]:
-    """Each sequence as text."""
-    symbols = alignment.alphabet.symbols.encode().ljust(256)
+def letters_of(alignment: Alignment, *, polymorphic: bool = False) -> list[str]:
+    """Each sequence as text. The symbols of polymorphisms are our own, so other programs get a ? instead."""
+    hidden = {} if polymorphic else dict.fromkeys(map(ord, alignment.alphabet.polymorphisms), "?")
+    symbols = alignment.alphabet.symbols.translate(hidden).encode().ljust(256)
     return [row.tobytes().translate(symbols).decode() for row in alignment.codes]
 
 

@@ -8,7 +8,9 @@ from phylosel.errors import InputError
 from phylosel.io.text import excerpt
 
 QUOTED = r"'(?:[^'\n]++|'')*+'" + r'|"[^"\n]*+"'
-DATATYPES = {"auto": "auto", "protein": "protein"} | dict.fromkeys(("dna", "rna", "nucleotide"), "dna")
+DATATYPES = {"auto": "auto", "protein": "protein", "standard": "morphology", "restriction": "binary"} | dict.fromkeys(
+    ("dna", "rna", "nucleotide"), "dna"
+)
 
 _SPECIAL = re.compile(r"""[\[;'"]""")
 _BRACKET = re.compile(r"[\[\]]")

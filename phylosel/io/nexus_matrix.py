@@ -1,24 +1,34 @@
 """The character matrix of a NEXUS file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import batched
+from itertools import batched, islice
 
 from msgspec import Struct, field
 
-from phylosel.data.alphabet import ALPHABETS, DNA, PROTEIN
+from phylosel.data.alphabet import ALPHABETS, DNA, MORPHOLOGY, PROTEIN
 from phylosel.errors import InputError
 from phylosel.io.limits import check_size
 from phylosel.io.nexus import DATATYPES, QUOTED, Command, commands, taxon_key, unquote, whole_number
-from phylosel.io.raw import RawAlignment, Row, disagreement, fitness, join_blocks, respell, several_alignments, squeeze
+from phylosel.io.raw import (
+    SET_SYMBOLS,
+    RawAlignment,
+    Row,
+    disagreement,
+    fitness,
+    join_blocks,
+    mostly_digits,
+    respell,
+    several_alignments,
+    squeeze,
+)
 
 _NAME = re.compile(rf"({QUOTED}|\S+)")
 _STATE_SET = re.compile(r"\{[^{}()]*+\}|\([^{}()]*+\)")
 _EQUATE = re.compile(r"(\S)\s*=\s*(\{[^{}]*+\}|\([^()]*+\)|\S)")
 _MEANINGS = {"matchchar": ".", "gap": "-", "missing": "?"}
-_OTHER_DATATYPES = ("standard", "restriction", "continuous")
 
 
 class _Declarations(Struct):
@@ -51,6 +61,10 @@ def parse_nexus(text: str) -> RawAlignment:
             "this NEXUS file has no MATRIX in a DATA or CHARACTERS block. Give the file with the sequences "
             "(a tree goes with --tree), or check that the command before MATRIX ends with ';'."
         )
+    if any(command.name in ("typeset", "ctype") and re.search(r"(?i)\bord", command.text) for command in others):
+        raw.warnings.append(
+            "The file marks some characters as ordered, which is not applied. --models ORDERED orders them all."
+        )
     raw.commands, raw.labels = others, declared.labels
     return raw
 
@@ -63,7 +77,11 @@ def _read_matrix(command: Command, declared: _Declarations) -> RawAlignment:
     if not sites:
         raise InputError(f"the MATRIX at line {command.line} lacks its size. Add DIMENSIONS NTAX=... NCHAR=...;")
     check_size(taxa, sites)
-    sets = _StateSets(datatype := _datatype(settings))
+    datatype = _datatype(settings)
+    if datatype in ("auto", "morphology"):  # STANDARD is also the default, so the symbols decide
+        start = "".join(line.split(None, 1)[-1] for line, _ in islice(_lines(command), 20))
+        datatype = "morphology" if mostly_digits(start) else "auto"
+    sets = _StateSets(datatype)
     is_unlabelled = declared.is_on("nolabels") or ("labels" in settings and not declared.is_on("labels"))
     if (is_unlabelled or declared.is_on("transpose")) and not declared.labels:
         raise InputError("a matrix with NOLABELS or TRANSPOSE takes its names from TAXLABELS. Add that command.")
@@ -80,24 +98,22 @@ def _read_matrix(command: Command, declared: _Declarations) -> RawAlignment:
         )
     meanings = {own: sets.collapse(states) for own, states in _EQUATE.findall(settings.get("equate", ""))}
     meanings |= {settings[key]: usual for key, usual in _MEANINGS.items() if key in settings}
-    return RawAlignment(
-        respell(rows, meanings), "match" if "matchchar" in settings else "auto", datatype, sets.warnings()
+    dots, polymorphisms = (
+        "match" if "matchchar" in settings else "auto",
+        {symbol: own for own, symbol in sets.symbols.items()},
     )
+    return RawAlignment(respell(rows, meanings), dots, datatype, sets.warnings(), polymorphisms=polymorphisms)
 
 
 def _datatype(settings: dict[str, str]) -> str:
     declared = settings.get("datatype", "auto").lower()
     if declared == "mixed":  # MrBayes lists each range's type, and they may all be the same
-        kinds = {DATATYPES.get(kind, "mixed") for kind in (*DATATYPES, *_OTHER_DATATYPES) if kind in settings}
-        if kinds == {"dna", "protein"}:
+        kinds = [kind for kind in (*DATATYPES, "continuous") if kind in settings]
+        if "continuous" not in kinds and len({DATATYPES[kind] for kind in kinds}) > 1:
             return declared
-        declared = kinds.pop() if len(kinds) == 1 else declared
-    if declared == "standard":  # also the default, so the symbols decide
-        return "auto"
+        declared = kinds[-1] if kinds else declared
     if declared not in DATATYPES:
-        raise InputError(
-            f"DATATYPE={declared} is not supported. Export the DNA or the protein characters alone to a new file."
-        )
+        raise InputError(f"DATATYPE={declared} is not supported. Export the other characters alone to a new file.")
     return DATATYPES[declared]
 
 
@@ -107,6 +123,7 @@ class _StateSets:
     def __init__(self, datatype: str) -> None:
         self.datatype = datatype
         self.without_symbol: set[str] = set()
+        self.symbols: dict[Sequence[str], str] = {}  # for the sets of a character's states
         self._known_symbol = cache(self._symbol)
 
     def collapse(self, text: str) -> str:
@@ -115,6 +132,8 @@ class _StateSets:
 
     def _symbol(self, written: str) -> str:
         members = re.sub(r"[\s,/]", "", written[1:-1]).encode(errors="replace")
+        if self.datatype in ("morphology", "binary") or members[:1].isdigit():
+            return self._polymorphism("".join(sorted(set(members.decode().upper()))), written)
         is_dna = max(members.translate(DNA.byte_codes), default=0) < len(DNA.symbols)
         alphabet = ALPHABETS.get(self.datatype, DNA if is_dna else PROTEIN)
         codes = list(members.translate(alphabet.byte_codes))
@@ -126,12 +145,23 @@ class _StateSets:
         self.without_symbol.add(written)
         return "?"
 
+    def _polymorphism(self, states: str, written: str) -> str:
+        if not states or not set(states) <= set(MORPHOLOGY.states):
+            return written[0]
+        if states[1:] and states not in self.symbols and len(self.symbols) == len(SET_SYMBOLS):
+            self.without_symbol.add(written)
+            return "?"
+        return (
+            self.symbols.setdefault(states, SET_SYMBOLS[len(self.symbols) % len(SET_SYMBOLS)]) if states[1:] else states
+        )
+
     def warnings(self) -> list[str]:
         if not self.without_symbol:
             return []
+        kind = f"states beyond the first {len(SET_SYMBOLS)} sets" if self.symbols else "amino acids without a code"
         return [
-            f"Sets of amino acids that have no one-letter code, such as {min(self.without_symbol)}, were read as "
-            "missing data. Write one amino acid where it is known."
+            f"Sets of {kind}, such as {min(self.without_symbol)}, were read as missing data. "
+            "Write one state where it is known."
         ]
 
 

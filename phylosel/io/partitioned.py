@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment
-from phylosel.data.alphabet import DNA, PROTEIN
+from phylosel.data.alphabet import ALPHABETS, DNA, letters
 from phylosel.data.charset import Charset, spans_excerpt, spans_of
+from phylosel.data.coding import POSSIBLY, reading_frame
 from phylosel.data.diagnosis import listing
 from phylosel.errors import InputError
 from phylosel.io.active import Active
-from phylosel.io.alignment import AlignmentSource, read_raw_alignment
+from phylosel.io.alignment import AlignmentSource, active_alignment, read_raw_alignment
 from phylosel.io.charsets import check_charsets, check_spans, choose_charsets, disjoint, split_codons
 from phylosel.io.datatypes import dna_columns, guess_datatypes
 from phylosel.io.partitions import mixed_ranges, nexus_commands, nexus_sets, parse_partitions
@@ -29,13 +31,29 @@ def read_partitioned(
 ) -> tuple[Alignment, list[Charset]]:
     """The alignment, and disjoint charsets of known type: those given, or else those that the options lead to.
 
-    Unassigned columns become missing data, whatever they held. Mixed data is kept in the protein alphabet, which has
-    every letter of DNA; `Alignment.take` gives columns their own alphabet back.
+    Unassigned columns become missing data, whatever they held. Mixed data is kept in an alphabet that has
+    every symbol; `Alignment.take` gives columns their own alphabet back.
 
     Deleted sequences are dropped, but columns keep the file's numbers: excluded ones are unassigned, and the extra
     copies of weighted ones follow the last.
     """
+    return _partitioned(*read_raw_alignment(source, options, join=True), options, charsets)
+
+
+def read_for_comparison(source: AlignmentSource, options: PartitionOptions) -> tuple[Alignment, list[Charset]]:
+    """With the charsets that the options or the file give, if there are several of one type."""
     raw, label = read_raw_alignment(source, options, join=True)
+    if not (options.partitions or raw.loci or sum(command.name == "charset" for command in raw.commands) > 1):
+        return active_alignment(raw, label, options), []
+    alignment, charsets = _partitioned(raw, label, options, ())
+    if len({ALPHABETS[charset.datatype] for charset in charsets}) > 1:
+        raise InputError(f"{label}: it mixes types of data. Compare those of one type, which --charsets can name.")
+    return alignment, charsets if charsets[1:] else []
+
+
+def _partitioned(
+    raw: RawAlignment, label: str, options: PartitionOptions, charsets: Sequence[Charset]
+) -> tuple[Alignment, list[Charset]]:
     with reading(label):
         grid = letter_grid(raw, options.dots)
     active = Active(raw, grid)
@@ -100,8 +118,13 @@ def _find_charsets(
             codons = codons or (None if positions is None else "all")
         charsets = _typed(_in_use(charsets, used, warnings), raw, grid, used, ranges, options.datatype, warnings)
         if codons:  # before the excluded columns go, since they count in the reading frame
-            charsets = split_codons(charsets, codons, positions, warnings)
+            charsets = split_codons(charsets, codons, positions, partial(_frame, grid, options.code), warnings)
         return disjoint([charset.within(used) for charset in _in_use(charsets, used, warnings)], sites, warnings)
+
+
+def _frame(grid: NDArray[np.uint8], code: int, gene: Charset) -> int | None:
+    bases = np.frombuffer(DNA.byte_codes, np.uint8)[grid[:, gene.columns()]]
+    return reading_frame(Alignment((), bases, DNA), code, POSSIBLY)
 
 
 def _in_use(charsets: list[Charset], used: Mask, warnings: list[str]) -> list[Charset]:
@@ -125,15 +148,16 @@ def _typed(
     option: str,
     warnings: list[str],
 ) -> list[Charset]:
-    if option != "auto":
+    if option not in ("auto", "codon"):
         return [replace(charset, datatype=option) for charset in charsets]
     columns = [np.sort(charset.within(used).columns()) for charset in charsets]
-    by_column = np.full(len(used), "auto" if raw.datatype == "mixed" else raw.datatype, "U7")
+    by_column = np.full(len(used), "auto" if raw.datatype == "mixed" else raw.datatype, "U10")
     for part in ranges:
         by_column[part.columns()] = part.datatype
     declared = [_declared_type(charset, by_column[own]) for charset, own in zip(charsets, columns, strict=True)]
     datatypes = guess_datatypes((grid[:, own] for own in columns), declared)
-    charsets = [replace(charset, datatype=kind) for charset, kind in zip(charsets, datatypes, strict=True)]
+    kinds = ("codon" if option == "codon" and kind == "dna" else kind for kind in datatypes)
+    charsets = [replace(charset, datatype=kind) for charset, kind in zip(charsets, kinds, strict=True)]
     for charset, own in zip(charsets, columns, strict=True):
         if charset.datatype == "protein" and (is_dna := dna_columns(grid[:, own])).any():
             raise InputError(
@@ -141,7 +165,7 @@ def _typed(
                 f"{spans_excerpt(spans_of(own[is_dna]))} look like DNA. Give them a charset of the type DNA, as in "
                 "'DNA, gene1 = 1-300'. If all the data are amino acids, use --datatype protein."
             )
-    if "auto" in declared and len(set(datatypes)) > 1:
+    if "auto" in declared and {"dna", "protein"} <= set(datatypes):
         proteins = listing([charset.name for charset in charsets if charset.datatype == "protein"])
         warnings.append(
             f"By their letters, {proteins} were read as protein and the rest as DNA. "
@@ -153,9 +177,12 @@ def _typed(
 def _declared_type(charset: Charset, of_columns: NDArray[np.str_]) -> str:
     if charset.datatype != "auto":
         return charset.datatype
-    kinds = [kind for kind in ("dna", "protein") if (of_columns == kind).any()]
+    kinds = [kind for kind in ALPHABETS if (of_columns == kind).any()]
     if len(kinds) > 1:
-        raise InputError(f"charset {charset.name!r} holds both DNA and protein columns. Give each type its own.")
+        raise InputError(
+            f"charset {charset.name!r} holds both {ALPHABETS[kinds[0]].label} and {ALPHABETS[kinds[1]].label} "
+            "columns. Give each type its own."
+        )
     return kinds[0] if kinds else "auto"
 
 
@@ -174,12 +201,17 @@ def _covered(charsets: Iterable[Charset], sites: int) -> Mask:
 
 def _encode(raw: RawAlignment, grid: NDArray[np.uint8], label: str, charsets: Sequence[Charset]) -> Alignment:
     """Each type is checked with all other columns blanked, so that a message gives a bad symbol's true place."""
-    parts = {}
-    for datatype in sorted({charset.datatype for charset in charsets}):
-        own = _covered((charset for charset in charsets if charset.datatype == datatype), grid.shape[1])
-        parts[datatype] = own, to_alignment(masked(raw, grid, own), label, datatype, "gap")
+    parts = []
+    for alphabet in sorted({ALPHABETS[charset.datatype].name for charset in charsets}):
+        own = _covered((charset for charset in charsets if ALPHABETS[charset.datatype].name == alphabet), grid.shape[1])
+        parts.append((own, to_alignment(masked(raw, grid, own), label, alphabet, "gap")))
     if len(parts) == 1:
-        return parts[datatype][1]
-    (is_dna, dna), (_, protein) = parts[DNA.name], parts[PROTEIN.name]
-    codes = np.where(is_dna, dna.take(np.arange(dna.sites), PROTEIN).codes, protein.codes)
-    return replace(protein, codes=codes, warnings=tuple(dict.fromkeys(dna.warnings + protein.warnings)))
+        return parts[0][1]
+    mixed = letters("mixed", raw.polymorphisms)
+    codes = np.full(grid.shape, mixed.missing, np.uint8)
+    for own, part in parts:
+        codes[:, own] = np.frombuffer(part.alphabet.symbols.encode().translate(mixed.byte_codes), np.uint8)[
+            part.codes[:, own]
+        ]
+    warnings = dict.fromkeys(warning for _, part in parts for warning in part.warnings)
+    return replace(parts[0][1], codes=codes, alphabet=mixed, warnings=tuple(warnings))

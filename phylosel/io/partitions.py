@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from phylosel.data.alphabet import GENETIC_CODES
 from phylosel.data.charset import Charset, Span
 from phylosel.errors import InputError
 from phylosel.io.nexus import DATATYPES, QUOTED, Command, commands, unquote
@@ -23,7 +24,11 @@ _TYPES = (
     | dict.fromkeys(("nt", "dnax"), "dna")
     | dict.fromkeys(("aa", "prot", *(name.lower() + suffix for name in MATRICES for suffix in ("", "f"))), "protein")
 )
-_OTHER_TYPES = re.compile(r"(asc_)?(binx?|multi.*|morph|mk|codon\d*|standard|restriction)")
+_OTHER_TYPES = {
+    "binary": r"(asc_)?bin(x|ary)?|jc2|gtr2",
+    "morphology": r"(asc_)?multi.*|morph(ology)?|mk",
+    "codon": r"codon\d*",
+}
 
 
 class Definitions(Struct):
@@ -116,7 +121,7 @@ def _raxml_line(line: str, sites: int) -> Charset:
     model, _, name = (part.strip() for part in heading.rpartition(","))
     if not name:
         raise InputError(f"{excerpt(line.strip())} is not a partition line. Write it like: DNA, gene1 = 1-300")
-    return Charset(name, ColumnSets(sites).spans(members, name), _datatype(model, name))
+    return Charset(name, ColumnSets(sites).spans(members, name), *_datatype(model, name))
 
 
 def read_charset(written: Assignment, sets: ColumnSets) -> Charset:
@@ -124,9 +129,9 @@ def read_charset(written: Assignment, sets: ColumnSets) -> Charset:
         return _in_file(written._replace(text=found[2]), _file_columns(unquote(found[1].strip()), written.name, sets))
     name, words = written.name, written.words()
     typed = words[1:2] == [","] and words[0][0].isalpha() and words[0].lower() not in sets.charsets
-    datatype = _datatype(words[0], name) if typed else "auto"
+    datatype, code = _datatype(words[0], name) if typed else ("auto", 0)
     members = words if datatype == "auto" else words[2:]
-    return Charset(name, sets.listed(written._replace(text=" ".join(members)), is_charset=True), datatype)
+    return Charset(name, sets.listed(written._replace(text=" ".join(members)), is_charset=True), datatype, code)
 
 
 def _file_columns(file: str, owner: str, sets: ColumnSets) -> Span:
@@ -159,11 +164,19 @@ def _subsets(groups: list[Group]) -> Iterator[Charset]:
         name = "+".join(part.name for part in parts) or label or f"subset{number}"
         if label and not parts and uses[label] > 1:
             name = f"{name}_{number}"
-        yield Charset(name, spans, next((part.datatype for part in parts if part.datatype != "auto"), "auto"))
+        yield Charset(
+            name, spans, *next(((part.datatype, part.code) for part in parts if part.datatype != "auto"), ("auto", 0))
+        )
 
 
-def _datatype(model: str, name: str) -> str:
-    """A file's models say what the data are, and nothing more: choosing them is the job in hand."""
-    if _OTHER_TYPES.fullmatch(word := re.split(r"[+{]", model)[0].strip().lower()):
-        raise InputError(f"{name!r} is of the type {model}, but only DNA and protein are supported. Leave it out.")
-    return _TYPES.get(word, "auto")
+def _datatype(model: str, name: str) -> tuple[str, int]:
+    """With the genetic code of CODON2. A file's models say no more than that: choosing them is the job in hand."""
+    word = re.split(r"[+{]", model)[0].strip().lower()
+    datatype = next(
+        (kind for kind, pattern in _OTHER_TYPES.items() if re.fullmatch(pattern, word)), _TYPES.get(word, "auto")
+    )
+    if (code := int(word[5:9] or 0) if datatype == "codon" else 0) not in (0, *GENETIC_CODES):
+        raise InputError(
+            f"{name!r} is of the type {model}, but the genetic codes are {', '.join(map(str, GENETIC_CODES))}."
+        )
+    return datatype, code

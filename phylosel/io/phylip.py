@@ -8,7 +8,7 @@ from typing import NamedTuple
 from phylosel.errors import InputError
 from phylosel.io.detect import PHYLIP_HEADER
 from phylosel.io.limits import check_size
-from phylosel.io.raw import RawAlignment, Row, disagreement, fitness, several_alignments, squeeze
+from phylosel.io.raw import RawAlignment, Row, disagreement, fitness, mostly_digits, several_alignments, squeeze
 from phylosel.io.text import excerpt
 
 _HEADER = re.compile(PHYLIP_HEADER)
@@ -25,6 +25,7 @@ class _Body(NamedTuple):
     numbers: list[int]
     taxa: int
     sites: int
+    numbered: bool = True  # whether a word of digits is a position, and not states
 
 
 Splitter = Callable[[str], tuple[str, str]]  # a line into its name and the rest
@@ -37,6 +38,7 @@ def parse_phylip(text: str, variant: str = "") -> RawAlignment:
     body, warnings = _read_header(text)
     layouts = [_LAYOUTS[variant]] if variant in _LAYOUTS else [*_LAYOUTS.values()]
     splitters: list[Splitter] = [_ten_columns] if variant == "strict" else _SPLITTERS
+    body = body._replace(numbered=not mostly_digits("".join(_first_word(line)[1] or line for line in body.lines[:20])))
     found = [reading for arrange in layouts if (reading := _agreeing(body, arrange, splitters))]
     if not found:
         raise _refusal(body, layouts, splitters)
@@ -96,11 +98,13 @@ def _ten_columns(line: str) -> tuple[str, str]:
     return line[:_STRICT_WIDTH].strip(), line[_STRICT_WIDTH:]
 
 
-def _symbols(text: str, before: int | None = None) -> str:
+def _symbols(text: str, before: int | None = None, numbered: bool = True) -> str:
     """A piece that follows `before` sites, without spaces or position numbers.
 
     A leading number counts as a position only if it is the right one; otherwise it is more likely part of a name.
     """
+    if not numbered:
+        return squeeze(text)
     words = text.split()
     if words and words[0].isdigit() and before is not None and words[0] in (str(before), str(before + 1)):
         del words[0]
@@ -115,10 +119,10 @@ def _sequential(body: _Body, split: Splitter) -> Reading:
         if index == len(lines):
             return
         name, rest = split(lines[index])
-        parts, length, number = [first := _symbols(rest)], len(first), body.numbers[index]
+        parts, length, number = [first := _symbols(rest, None, body.numbered)], len(first), body.numbers[index]
         index += 1
         while length < body.sites and index < len(lines):
-            parts.append(piece := _symbols(lines[index], length))
+            parts.append(piece := _symbols(lines[index], length, body.numbered))
             length += len(piece)
             index += 1
         yield Row(name, "".join(parts), number), index
@@ -127,8 +131,8 @@ def _sequential(body: _Body, split: Splitter) -> Reading:
 def _interleaved(body: _Body, split: Splitter) -> Reading:
     """Later blocks may repeat the names, or start with a line that holds a position. The first may be names alone."""
     lines, taxa = body.lines, body.taxa
-    firsts = [(name, _symbols(rest)) for name, rest in map(split, lines[:taxa])]
-    later = [index for index in range(taxa, len(lines)) if not lines[index].lstrip().isdigit()]
+    firsts = [(name, _symbols(rest, None, body.numbered)) for name, rest in map(split, lines[:taxa])]
+    later = [index for index in range(taxa, len(lines)) if not (body.numbered and lines[index].lstrip().isdigit())]
     repeats = len(later) >= taxa and all(
         split(lines[index])[0] == name for index, (name, _) in zip(later, firsts, strict=False)
     )
@@ -140,7 +144,7 @@ def _interleaved(body: _Body, split: Splitter) -> Reading:
             line = lines[index]
             if repeats and (named := split(line))[0] == name:
                 line = named[1]
-            parts.append(piece := _symbols(line, length))
+            parts.append(piece := _symbols(line, length, body.numbered))
             length += len(piece)
             end = index + 1
         yield Row(name, "".join(parts), body.numbers[taxon]), end

@@ -14,6 +14,7 @@ from phylosel.data.charset import Charset, spans_text
 from phylosel.io.fasta import letters_of, write_fasta
 from phylosel.io.text import first_few
 
+_NEXUS_TYPES = {"codon": "dna", "binary": "restriction", "morphology": "standard"}
 _LONGEST_NAME = 90  # MrBayes and PhyML stop at about 100
 _LONGEST_WORD = 10_000  # columns without a space; MrBayes stops at 99,990 characters
 
@@ -58,15 +59,21 @@ def plain_phylip(alignment: Alignment) -> str:
 def plain_nexus(alignment: Alignment, datatypes: Sequence[str] = ()) -> str:
     """For mixed data, `datatypes` gives the type of each column."""
     runs, end = [], 0
-    for kind, columns in groupby(datatypes or [alignment.alphabet.name] * alignment.sites):
+    for kind, columns in groupby(
+        datatypes or [alignment.alphabet.name] * alignment.sites, lambda kind: _NEXUS_TYPES.get(kind, kind)
+    ):
         runs.append((kind, end, end := end + len(list(columns))))
     datatype = f"mixed({','.join(f'{kind}:{a + 1}-{b}' for kind, a, b in runs)})" if runs[1:] else runs[0][0]
+    polymorphisms = {ord(symbol): f"{{{''.join(own)}}}" for symbol, own in alignment.alphabet.polymorphisms.items()}
     # MrBayes lacks the amino-acid codes B, Z and J.
     sets = str.maketrans({symbol: f"{{{states}}}" for symbol, states in PROTEIN.ambiguities.items()})
     words = [(kind, at, min(at + _LONGEST_WORD, b)) for kind, a, b in runs for at in range(a, b, _LONGEST_WORD)]
     rows = [
-        (name, " ".join(letters[a:b].translate(sets if kind == PROTEIN.name else {}) for kind, a, b in words))
-        for name, letters in plain_rows(alignment)
+        (
+            name,
+            " ".join(letters[a:b].translate(sets if kind == PROTEIN.name else polymorphisms) for kind, a, b in words),
+        )
+        for name, letters in zip(plain_names(alignment.names), letters_of(alignment, polymorphic=True), strict=True)
     ]
     return (
         f"#NEXUS\nbegin data;\n    dimensions ntax={alignment.taxa} nchar={alignment.sites};\n"

@@ -12,9 +12,10 @@ from phylosel.errors import InputError
 from phylosel.io.limits import check_size
 from phylosel.io.nexus import Command
 
-STRAY_SYMBOL = r"[^-A-Za-z?~.*!]"  # in no alphabet
+# Each stands in for one set of states such as {01}, as a cell is one byte. No file has them in its data.
+SET_SYMBOLS = "".join(map(chr, [*range(1, 9), *range(14, 28), 127])) + "^`|#$%&+<=@_"
 
-_SEQUENCE = re.compile(r"[-A-Z?.*!~]*+|[-a-z?.*!~]*+|[-ACGTUNRYSWKMacgtunryswkm?.]*+")
+_SEQUENCE = re.compile(r"[-A-Z?.*!~]*+|[-a-z?.*!~]*+|[-ACGTUNRYSWKMacgtunryswkm?.]*+|[-0-9?\x01-\x1b]*+")
 
 
 class Row(NamedTuple):
@@ -34,11 +35,23 @@ class RawAlignment(Struct):
     commands: list[Command] = field(default_factory=list)  # of a NEXUS file, without MATRIX and TREE
     labels: list[str] = field(default_factory=list)  # its TAXLABELS
     loci: dict[str, Charset] = field(default_factory=dict)  # by path, if it was joined from several files
+    polymorphisms: dict[str, Sequence[str]] = field(default_factory=dict)  # by one of SET_SYMBOLS
     fewest_rows: int = 3
 
 
 def squeeze(text: str) -> str:
     return "".join(text.split())
+
+
+def mostly_digits(text: str) -> bool:
+    """Whether it looks like morphological or binary data, by its start."""
+    return sum(map(str.isdigit, text[:20_000])) > sum(map(str.isalpha, text[:20_000]))
+
+
+def stray_symbol(rows: Sequence[Row]) -> str:
+    """A pattern for what is in no alphabet that these rows could have."""
+    is_discrete = mostly_digits("".join(row.symbols[:1000] for row in rows[:10]))
+    return rf"[^-A-Za-z?~.*!{'0-9' + re.escape(SET_SYMBOLS) if is_discrete else ''}]"
 
 
 def repeated_name(name: str, first_line: int, line: int) -> InputError:
@@ -87,7 +100,7 @@ def disagreement(rows: Sequence[Row], taxa: int, sites: int) -> str | None:
     odd = next((row for row in rows if len(row.symbols) != sites), None)
     if odd is None:
         return None if len(rows) == taxa else f"{len(rows)} sequences were found"
-    if stray := re.search(STRAY_SYMBOL, odd.symbols):
+    if stray := re.search(stray_symbol(rows), odd.symbols):
         return f"{odd} has {len(odd.symbols)} sites, with {stray[0]!r} at site {stray.start() + 1}"
     if agreeing == len(rows) > 1:
         return f"every sequence has {usual} sites"

@@ -27,7 +27,10 @@ class Kind(Struct, frozen=True):
 
 RESULT = Kind("a result", rb'\{\s*"schema_version":\s*\d+,\s*"alignment":\s*\{\s*"taxa":')
 CHECK = Kind("a check", rb'\{\s*"source":.*\s*"datatype":.*\s*"taxa":')
-TABLE = Kind("a table", rb"name\tscheme\tfrequency_mode\t|subset\tcharsets\tcolumns\t|locus\tstatus\tmodel\tmessage\t")
+TABLE = Kind(
+    "a table",
+    rb"name\tscheme\tfrequency_mode\t|subset\tcharsets\tcolumns\t|kind\tmodel\tlnl\t|locus\tstatus\tmodel\tmessage\t",
+)
 SITES = Kind("a table of sites", rb"site\trate\tcategory")
 PROFILES = Kind("a file of site profiles", rb"\d+ \d", is_distinctive=False)
 PAGE = Kind("a page", rb"(?s)<!DOCTYPE html>.* - phylosel</title>")

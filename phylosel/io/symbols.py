@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment
-from phylosel.data.alphabet import ALPHABETS, DNA, INVALID, PROTEIN, Alphabet
+from phylosel.data.alphabet import BINARY, DNA, INVALID, MORPHOLOGY, PROTEIN, Alphabet, letters
 from phylosel.data.charset import spans_excerpt, spans_of
 from phylosel.errors import InputError
-from phylosel.io.datatypes import BASES, count_letters, dna_columns, holds_protein, looks_like_dna, share
+from phylosel.io.datatypes import BASES, count_letters, dna_columns, guess_datatype, holds_protein, share
 from phylosel.io.limits import check_size
-from phylosel.io.raw import STRAY_SYMBOL, RawAlignment, Row, repeated_name, usual_length
+from phylosel.io.raw import RawAlignment, Row, repeated_name, stray_symbol, usual_length
 
 _MARKS = {"*": "a stop codon or a deletion", "!": "a frameshift"}
 _GAP_LIKE = "~.*!"
@@ -27,8 +27,11 @@ def to_alignment(raw: RawAlignment, label: str, datatype: str, dots: str) -> Ali
     counts = count_letters(cells)
     declared = raw.datatype if datatype == "auto" else datatype
     if declared == "mixed":
-        raise InputError("it mixes DNA and protein columns. Choose a model for each with `phylosel partition`.")
-    alphabet = ALPHABETS.get(declared) or (DNA if looks_like_dna(counts) else PROTEIN)
+        raise InputError(
+            "it mixes types of data. Choose a model for each with `phylosel partition`, or take out one, as with "
+            "`phylosel convert --dna-columns 101-900 --to fasta`."
+        )
+    alphabet = letters(guess_datatype(counts) if declared == "auto" else declared, raw.polymorphisms)
     table = bytearray(alphabet.byte_codes)
     for symbol in _GAP_LIKE:
         table[ord(symbol)] = alphabet.missing
@@ -38,6 +41,12 @@ def to_alignment(raw: RawAlignment, label: str, datatype: str, dots: str) -> Ali
         _refuse_hidden_dna(np.frombuffer(cells, np.uint8).reshape(len(rows), -1), alphabet is PROTEIN)
     if declared == "auto" and alphabet is PROTEIN:
         _refuse_dna_rows(rows)
+    if (
+        datatype == "auto"
+        and alphabet == MORPHOLOGY
+        and dna_columns(np.frombuffer(cells, np.uint8).reshape(len(rows), -1)).any()
+    ):
+        raise InputError("it mixes DNA and digits. Give each a charset, and run `phylosel partition`.")
     if unknown:
         raise _unknown_symbol(rows, f"[{re.escape(unknown)}]", alphabet)
     if set(present.values()) == {alphabet.missing}:
@@ -54,8 +63,8 @@ def letter_grid(raw: RawAlignment, dots: str) -> NDArray[np.uint8]:
 
 def masked(raw: RawAlignment, grid: NDArray[np.uint8], kept: NDArray[np.bool_]) -> RawAlignment:
     """With the letters of `grid`, and "?" outside the kept columns, so that messages still give a symbol's place."""
-    letters = np.where(kept, grid, np.uint8(ord("?")))
-    rows = [row._replace(symbols=line.tobytes().decode()) for row, line in zip(raw.rows, letters, strict=True)]
+    shown = np.where(kept, grid, np.uint8(ord("?")))
+    rows = [row._replace(symbols=line.tobytes().decode()) for row, line in zip(raw.rows, shown, strict=True)]
     return replace(raw, rows=rows)
 
 
@@ -113,8 +122,8 @@ def _check_lengths(rows: Sequence[Row]) -> None:
 
 def _refuse_stray_symbols(rows: Sequence[Row]) -> None:
     """Stray text makes a row too long, and is the better thing to report."""
-    if any(re.search(STRAY_SYMBOL, row.symbols) for row in rows):
-        raise _unknown_symbol(rows, STRAY_SYMBOL, None)
+    if any(re.search(pattern := stray_symbol(rows), row.symbols) for row in rows):
+        raise _unknown_symbol(rows, pattern, None)
 
 
 def _cells(raw: RawAlignment, dots: str) -> bytes:
@@ -166,8 +175,12 @@ def _unknown_symbol(rows: Sequence[Row], pattern: str, alphabet: Alphabet | None
     if _ESCAPED_BYTE.match(row.symbols, site):
         symbol = row.symbols[site : site + 4]
         remedy = "That byte is not UTF-8: remove it, or save the file as UTF-8"
+    elif alphabet == BINARY:
+        remedy = "Correct it, or use --datatype morphology"
     elif symbol.isdigit():
-        remedy = "Remove any position numbers; morphological, binary and 0/1/2 genotype data are not supported"
+        remedy = (
+            "Remove any position numbers. If these are characters, give them a charset and use `phylosel partition`"
+        )
     elif symbol in "\u2013\u2014\u2212":
         remedy = "A word processor may have changed the gaps: write them as plain hyphens"
     elif alphabet is DNA and symbol.isalpha():
@@ -193,6 +206,8 @@ def _interpretations(rows: Sequence[Row], counts: NDArray[np.intp], alphabet: Al
             "The data were read as DNA, although most letters are ambiguity codes. "
             "If they are amino acids, use --datatype protein."
         )
+    if alphabet == MORPHOLOGY and guessed:
+        warnings.append("The digits were read as morphological characters. There is no model for 0/1/2 genotypes.")
     if escaped := next((row for row in rows if _ESCAPED_BYTE.search(row.name)), None):
         warnings.append(
             f"Some names are not UTF-8 and are shown with escapes, as in {escaped.name}. "

@@ -11,7 +11,7 @@ from phylosel.models.empirical import matrix_list
 from phylosel.models.family import Family, FrequencyMode
 from phylosel.models.mixture import PUBLISHED, Mixture, published_mixture, read_definitions
 from phylosel.models.model import Model
-from phylosel.models.names import FAMILIES, Known, parse_model, parse_rates, split_list
+from phylosel.models.names import FAMILIES, Known, datatype_of, parse_model, parse_rates, split_list
 from phylosel.models.rates import Rates
 
 DEFAULT_SCHEMES = 11
@@ -67,7 +67,7 @@ def candidates(
     datatype = alphabet.name
     # Matrices are looked up outside the cache, so that a user's file is read as it is now.
     protein_matrices = matrix_list(matrices) if matrices and datatype == "protein" else ()
-    known = Known(protein_matrices, read_definitions(definitions))
+    known = Known(protein_matrices, read_definitions(definitions), alphabet)
     idle = {"--schemes": schemes != DEFAULT_SCHEMES, "--matrices": bool(matrices)}
     if models:
         found = Candidates(_listed(alphabet, models, known, gamma_median, asc), named=True)
@@ -75,12 +75,14 @@ def candidates(
         idle["--matrices"] &= not any(model.family in protein_matrices for model in found.models)
     else:
         found = _crossed(alphabet, schemes, protein_matrices, frequencies, rates, gamma_median, asc)
-        del idle["--schemes" if datatype == "dna" else "--matrices"]
+        idle.pop({"dna": "--schemes", "protein": "--matrices"}.get(datatype, ""), None)
     if mixtures and alphabet == DNA:
         found = found._replace(mixtures=())
     elif mixtures and alphabet == PROTEIN:
         published = filter(None, map(published_mixture, PUBLISHED))
         found = found._replace(mixtures=(*published, *known.definitions.mixtures.values()))
+    elif mixtures:
+        raise OptionError(f"--mixtures is for DNA and protein, and these are {alphabet.label} data. Leave it out.")
     elif definitions and not models:
         raise OptionError("--definitions needs protein data, and --mixtures or --models to put its mixtures to use.")
     reason = "beside an explicit list of models" if models else f"on {alphabet.label} data"
@@ -102,7 +104,7 @@ def _listed(alphabet: Alphabet, text: str, known: Known, gamma_median: bool, asc
     for name in split_list(text):
         model = parse_model(name, gamma_median=gamma_median, asc=asc, known=known)
         if model.alphabet != alphabet:
-            raise OptionError(f"Model {name!r} is not for {alphabet.label} data, which the alignment holds.")
+            raise OptionError(f"Model {name!r} is not for {_unsuited(model, alphabet)}.")
         if models.setdefault(model.name, model) != model:
             raise OptionError(f"--models: two matrices would be called {model.scheme}. Rename one of the files.")
     if len({model.rates.ascertainment for model in models.values()}) > 1:
@@ -111,6 +113,14 @@ def _listed(alphabet: Alphabet, text: str, known: Known, gamma_median: bool, asc
             "conditional on different events. Give +ASC to all or to none."
         )
     return tuple(models.values())
+
+
+def _unsuited(model: Model, alphabet: Alphabet) -> str:
+    if model.alphabet.code and alphabet.code:
+        return f"genetic code {alphabet.code}, but for the standard one"
+    return f"{alphabet.label} data, which the alignment holds" + (
+        ". Add --datatype codon" if model.alphabet.code and alphabet == DNA else ""
+    )
 
 
 @lru_cache(maxsize=32)
@@ -131,7 +141,7 @@ def _crossed(
         Model.of(family, mode, own_rates)
         for family in default_families(alphabet, schemes, matrices)
         for mode in family.frequency_modes
-        if mode in (asked or family.frequency_modes[:2])
+        if mode in (asked or family.usual_modes)
         for own_rates in rate_list
     )
     return Candidates(tuple(models), growing)
@@ -140,8 +150,9 @@ def _crossed(
 def default_families(
     alphabet: Alphabet, schemes: int = DEFAULT_SCHEMES, matrices: tuple[Family, ...] = ()
 ) -> list[Family]:
-    return [family for kind in FAMILIES if kind.alphabet == alphabet for family in kind.candidates(schemes, matrices)]
+    kinds = (kind for kind in FAMILIES if datatype_of(kind) == alphabet.name)
+    return [own for kind in kinds for family in kind.candidates(schemes, matrices) if (own := family.on(alphabet))]
 
 
 def frequency_modes(alphabet: Alphabet) -> list[FrequencyMode]:
-    return list({mode: None for kind in FAMILIES if kind.alphabet == alphabet for mode in kind.frequency_modes})
+    return list({mode: None for family in default_families(alphabet) for mode in family.frequency_modes})

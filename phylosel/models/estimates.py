@@ -27,7 +27,8 @@ class SiteClasses(NamedTuple):
     def eigensystem(self) -> tuple[Floats, Floats, Floats]:
         """Per component, the values, U and V of Q = U diag(values) V."""
         roots = np.sqrt(self.root)[:, :, None]
-        values, vectors = np.linalg.eigh(self.q * roots / roots.mT)
+        # The added term singles out the stationary vector, even where groups of states give Q several zero values.
+        values, vectors = np.linalg.eigh(self.q * roots / roots.mT + roots * roots.mT)
         values[:, -1] = 0.0  # the stationary one, free of rounding error however long the branch
         return np.minimum(values, 0.0), vectors / roots, (vectors * roots).mT
 
@@ -117,11 +118,12 @@ class Estimates(Struct, frozen=True):
         return SiteClasses(q, root, component, rate, weight * (1 - pinv), invariant=pinv * (shares @ root))
 
     def exchangeabilities_of(self, component: int) -> Values:
-        base, terms = self.model.components[component].family.design
-        if not (block := self.model.component_blocks[component].exchange):
+        family, (frequencies, block) = self.model.components[component].family, self.model.component_blocks[component]
+        base = family.base(self.values[frequencies.name])
+        if not block:
             return base
         rates, parameters = list(base), self.values[block.name]
-        for pair, index, power in terms:
+        for pair, index, power in family.design.terms:
             rates[pair] = rates[pair] * parameters[index] ** power
         return tuple(rates)
 

@@ -42,8 +42,9 @@ class Family:
 
     __slots__ = ()
 
-    alphabet: ClassVar[Alphabet]
-    frequency_modes: ClassVar[tuple[FrequencyMode, ...]]  # a bare name has the first; the first two are candidates
+    alphabet: Alphabet
+    datatype: ClassVar[str] = ""  # the alphabet's name, if members differ in their alphabet: see `on`
+    frequency_modes: tuple[FrequencyMode, ...]  # a bare name has the first
     fast_sets: ClassVar[tuple[tuple[int, ...], ...]] = ((),)  # indices in the block of rates that saturate first
     name: str  # `scheme` in results
 
@@ -62,9 +63,35 @@ class Family:
         """The members that are tried under `--schemes` and `--matrices`. None by default."""
         return ()
 
+    def on(self, alphabet: Alphabet) -> Family | None:
+        """Itself for data in that alphabet, if it suits them."""
+        return self if alphabet == self.alphabet else None
+
+    def counting(self, word: str) -> Family | None:
+        """Itself with frequencies that are counted in the way that a term such as F3X4 names."""
+        return None
+
+    @property
+    def usual_modes(self) -> tuple[FrequencyMode, ...]:
+        """Those among the candidates."""
+        return self.frequency_modes[:2]
+
     @property
     def design(self) -> Design:
         raise NotImplementedError
+
+    def base(self, frequencies: Values) -> Values:
+        """That of `design`, unless it depends on the frequencies. Those then cannot be estimated."""
+        return self.design.base
+
+    def counted(self, shares: Values) -> Values:
+        """The frequencies of the mode "counted", from each state's share of the data."""
+        return shares
+
+    @property
+    def counted_parameters(self) -> int | None:
+        """What those add to K, if they are a whole that reports do not list one by one."""
+        return None
 
     @property
     def block(self) -> Block | None:

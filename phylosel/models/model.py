@@ -235,17 +235,16 @@ def _blocks_of(component: Component, number: int) -> ComponentBlocks:
     """In a mixture, names and labels carry the component's number. All share one block of counted frequencies."""
     family, mode, profile, _ = component
     states = family.alphabet.states
-    fixed = {"equal": (1 / len(states),) * len(states), "model": profile or family.own_frequencies}.get(mode)
+    fixed = {"equal": family.alphabet.equal_frequencies, "model": profile or family.own_frequencies}.get(mode)
     frequencies = shares("frequencies", "freq {}", states, family.own_frequencies)
 
     def numbered(block: Block) -> Block:
         mark = "counted" if block.counted else number
         return replace(block, name=f"{block.name} {mark}", label=f"{block.label} ({mark})") if number else block
 
-    own = family.block
-    return ComponentBlocks(
-        numbered(replace(frequencies, fixed=fixed, counted=mode == "counted")), own and numbered(own)
-    )
+    own, whole = family.block, family.counted_parameters if mode == "counted" else None
+    frequencies = replace(frequencies, fixed=fixed, counted=mode == "counted", whole=whole)
+    return ComponentBlocks(numbered(frequencies), own and numbered(own))
 
 
 def _weights(model: Model) -> Block:

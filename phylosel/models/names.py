@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from phylosel.data.alphabet import DNA, PROTEIN, Alphabet
 from phylosel.errors import OptionError
+from phylosel.models.codon import CodonMatrix, Mechanistic
+from phylosel.models.discrete import Mk, TwoState
 from phylosel.models.empirical import Empirical
 from phylosel.models.family import Family, FrequencyMode
 from phylosel.models.gtr import Gtr
@@ -14,7 +17,7 @@ from phylosel.models.mixture import FREE, PUBLISHED, Definitions, Mixture, parse
 from phylosel.models.model import Component, Model
 from phylosel.models.rates import MAX_CATEGORIES, Rates
 
-FAMILIES: tuple[type[Family], ...] = (Gtr, Empirical)
+FAMILIES: tuple[type[Family], ...] = (Gtr, Mechanistic, CodonMatrix, TwoState, Mk, Empirical)  # the last takes any file
 
 MAX_MIXED = 20  # classes in MIX{}
 
@@ -28,7 +31,7 @@ _FREQUENCY_MODES: dict[str, FrequencyMode] = {
 }
 # Each kind of part after a "+". RAxML-NG marks mean and median gamma rates with M and A.
 _KINDS = {
-    "frequencies": re.compile("|".join(_FREQUENCY_MODES)),
+    "frequencies": re.compile("|".join([*_FREQUENCY_MODES, "F[13]X4"])),
     "invariant": re.compile("I[OUC]?"),
     "variation": re.compile("G[0-9]{0,9}[MA]?|R[0-9]{0,9}"),
     "ascertainment": re.compile("ASC(_LEWIS)?"),
@@ -45,10 +48,11 @@ class Part(NamedTuple):
 
 
 class Known(NamedTuple):
-    """The user's own tables."""
+    """The user's own tables, and the data's alphabet, on which some families depend."""
 
     matrices: Iterable[Family] = ()
     definitions: Definitions = Definitions()
+    alphabet: Alphabet | None = None
 
 
 _NOTHING = Known()
@@ -153,10 +157,10 @@ def assemble(
     components = [_component(place, one.parts, known)._replace(rate=one.rate) for one in classes]
     for number, one in enumerate(classes):  # frequencies after the list are for the classes that may have unequal ones
         if "frequencies" in parts and "frequencies" not in one.parts and components[number].frequency_mode != "equal":
-            mode = _frequency_mode(place, components[number].family, one.parts | {"frequencies": parts["frequencies"]})
-            components[number] = components[number]._replace(frequency_mode=mode)
-    if not 2 <= len(components) <= MAX_MIXED or len({one.family.alphabet for one in components}) > 1:
-        raise OptionError(f"{place}: MIX{{}} takes from 2 to {MAX_MIXED} classes for one type of data.")
+            shared = one.parts | {"frequencies": parts["frequencies"]}
+            components[number] = _component(place, shared, known)._replace(rate=one.rate)
+    if not 2 <= len(components) <= MAX_MIXED or {one.family.alphabet for one in components} not in ({DNA}, {PROTEIN}):
+        raise OptionError(f"{place}: MIX{{}} takes from 2 to {MAX_MIXED} classes for one type of data, DNA or protein.")
     return Model(tuple(components), rates)
 
 
@@ -183,10 +187,23 @@ def _component(place: str, parts: dict[str, Part], known: Known) -> Component:
     if not found and (matrix := known.definitions.matrix(word)):
         found = matrix, "model"
     if not found:
-        uses = " ".join(f"For {family.alphabet.label} use {family.spellings()}." for family in FAMILIES)
+        uses = " ".join(
+            f"For {datatype_of(family).replace('dna', 'DNA')} use {family.spellings()}." for family in FAMILIES
+        )
         raise OptionError(f"{place}: {word!r} is unknown. {uses} The mixtures are MIX{{}}, {', '.join(PUBLISHED)}.")
     family, mode = found
+    family = (known.alphabet and family.on(known.alphabet)) or family
+    if "frequencies" in parts and (term := parts["frequencies"].word) not in _FREQUENCY_MODES:
+        if not (counting := family.counting(term)):
+            raise OptionError(f"{place}: +{term} is for codon models.")
+        return Component(counting, "counted")
+    if "frequencies" in parts and "+" in family.name:
+        raise OptionError(f"{place}: {word} takes +F1X4 or +F3X4.")
     return Component(family, _frequency_mode(place, family, parts) if "frequencies" in parts else mode)
+
+
+def datatype_of(kind: type[Family]) -> str:
+    return kind.datatype or kind.alphabet.name
 
 
 def _kind(word: str) -> str:

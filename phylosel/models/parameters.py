@@ -105,6 +105,7 @@ class Block(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     relative: bool = False  # only the ratios of the values matter, as where they sum to 1
     fixed: Values | None = None  # equal or published values, which are not estimated
     counted: bool = False  # estimated by counting states in the alignment
+    whole: int | None = None  # its free parameters, if they are not its values, which reports then leave out
 
     @cached_property
     def tie_index(self) -> tuple[int, ...]:
@@ -119,6 +120,8 @@ class Block(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
 
     @property
     def free_parameters(self) -> int:
+        if self.whole is not None:
+            return self.whole
         return len(self.free) - 1 if self.relative and self.free else len(self.free)
 
     @property
@@ -128,6 +131,10 @@ class Block(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
 
     def label_of(self, *indices: int) -> str:
         return self.label.format("=".join(self.items[i] for i in indices))
+
+    def labelled(self, values: Values) -> list[tuple[str, float]]:
+        """A unit without a name is left out."""
+        return [(label, value) for i, value in enumerate(values) if (label := self.label_of(i))]
 
     def encode(self, values: Sequence[float]) -> list[float]:
         low, high = self.bounds

@@ -19,7 +19,9 @@ class Quantity(NamedTuple):
 
 def parameters(model: Model) -> list[Quantity]:
     """Each free parameter once, with tied ones under a joint name such as "rate AG=CT"."""
-    return [_of(block, tied[0], block.label_of(*tied)) for block in model.blocks for tied in block.free]
+    return [
+        _of(block, tied[0], block.label_of(*tied)) for block in model.blocks if not block.whole for tied in block.free
+    ]
 
 
 @lru_cache(maxsize=4096)
@@ -35,7 +37,9 @@ def comparable(model: Model) -> tuple[Quantity, ...]:
         found.append(Quantity("categories (+R)", lambda estimates: rates.categories, order=(2,)))
     if model.is_mixture:  # its classes have no counterparts in other models
         return tuple(found)
-    found += [_of(frequencies, i, frequencies.label_of(i), (0, i)) for (i,) in frequencies.free]
+    found += [
+        _of(frequencies, i, frequencies.label_of(i), (0, i)) for (i,) in frequencies.free if not frequencies.whole
+    ]
     for number, (name, value, index) in enumerate(model.family.derived):
         found.append(Quantity(name, value, exchange, index, (3, number)))
     if exchange:

@@ -107,7 +107,7 @@ def _exchangeabilities(block: Block, values: Values, name: str) -> Values:
     if not all(values):
         raise ValueError("exchangeabilities must be positive")
     sets = list(dict.fromkeys(block.tie_index))
-    if len(values) != len(sets) or not block.free:
+    if len(values) != len(sets) or not block.free or not all(block.items):
         sets = [tied[-1] for tied in block.free]
     by_set = dict(zip(sets, _counted(values, len(sets), name), strict=True))
     rates = block.constrained([by_set.get(last, 1.0) for last in block.tie_index])

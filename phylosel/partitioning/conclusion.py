@@ -25,7 +25,8 @@ def conclude(fitter: SubsetFitter, score: Scoring, fits: Fits, *, steps: Sequenc
     lnl, own_k = math.fsum(subset.fit.lnl for subset in subsets), sum(subset.k for subset in subsets)
     subsets = [replace(one, rivals=_rivals(own, score, own_k)) for one, own in zip(subsets, fits.values(), strict=True)]
     k, patterns = own_k + score.common, compress(alignment)
-    datatype = "mixed" if len(supermatrix.candidates) > 1 else alignment.alphabet.name
+    datatype, *others = {charset.datatype for charset in supermatrix.charsets}
+    datatype = "mixed" if others else datatype
     warnings = [
         *alignment.warnings,
         *(warning for found in supermatrix.candidates.values() for warning in found.warnings),

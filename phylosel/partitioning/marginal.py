@@ -4,6 +4,7 @@ Each site's likelihood is the mean of those under all subsets of its data type, 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from itertools import batched
@@ -23,9 +24,10 @@ _BUNDLE = 16  # subsets in one task
 
 
 def marginal_lnl(fitter: SubsetFitter, fits: Mapping[Group, Fit]) -> float:
-    supermatrix, total = fitter.supermatrix, 0.0
-    for datatype in supermatrix.candidates:
-        own = [(group, fit) for group, fit in fits.items() if supermatrix.datatype(group) == datatype]
+    supermatrix, total, by_type = fitter.supermatrix, 0.0, defaultdict(list)
+    for group, fit in fits.items():
+        by_type[supermatrix.kind(group).removesuffix("+ASC")].append((group, fit))
+    for own in by_type.values():
         patterns = compress(supermatrix.columns(sum((group for group, _ in own), ())), fitter.tree.tips)
         sums = fitter.runner.map(partial(_summed, fitter, patterns), batched(own, _BUNDLE, strict=False))
         total += float(((reduce(np.logaddexp, sums) - math.log(patterns.weights.sum())) * patterns.weights).sum())

@@ -48,9 +48,9 @@ class Merger:
         With FreeRate or protein matrices no model contains all, and this is only a generous screen.
         """
         supermatrix = self._fitter.supermatrix
-        pairs = [pair for groups in self._by_datatype() for pair in combinations(groups, 2)]
+        pairs = [pair for groups in self._by_kind() for pair in combinations(groups, 2)]
         fewest = {kind: min(m.free_parameters for m in found.models) for kind, found in supermatrix.candidates.items()}
-        bounds = self._screened_gains(pairs, [fewest[supermatrix.datatype(pair[0])] for pair in pairs])
+        bounds = self._screened_gains(pairs, [fewest[supermatrix.kind(pair[0])] for pair in pairs])
         best, best_gain = [], 0.0
         for pair in sorted(bounds, key=lambda pair: -bounds[pair]):
             if bounds[pair] <= best_gain:
@@ -61,7 +61,7 @@ class Merger:
 
     def _close_pairs(self) -> list[Pair]:
         """Relaxed clustering: among near neighbours, the better half of the disjoint merges that look good."""
-        pairs = [pair for groups in self._by_datatype() for pair in self._neighbours(groups)]
+        pairs = [pair for groups in self._by_kind() for pair in self._neighbours(groups)]
         sizes = [max(self.subsets[group].best.model.free_parameters for group in pair) for pair in pairs]
         estimates = self._screened_gains(pairs, sizes)
         promising = sorted((pair for pair in pairs if estimates[pair] > 0), key=lambda pair: -estimates[pair])
@@ -83,9 +83,9 @@ class Merger:
             pairs |= {(groups[min(i, j)], groups[max(i, j)]) for j in nearest if j != i}
         return sorted(pairs)
 
-    def _by_datatype(self) -> list[list[Group]]:
-        kinds, datatype = self._fitter.supermatrix.candidates, self._fitter.supermatrix.datatype
-        return [sorted(group for group in self.subsets if datatype(group) == kind) for kind in kinds]
+    def _by_kind(self) -> list[list[Group]]:
+        kinds, kind_of = self._fitter.supermatrix.candidates, self._fitter.supermatrix.kind
+        return [sorted(group for group in self.subsets if kind_of(group) == kind) for kind in kinds]
 
     def _screened_gains(self, pairs: Sequence[Pair], model_sizes: Sequence[int]) -> dict[Pair, float]:
         """What each merge would gain with the lnL of a rich model, and only `model_sizes` parameters."""

@@ -1,5 +1,7 @@
 """The branch lengths that the search for a partitioning holds fixed."""
 
+from collections import Counter
+
 from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
 from phylosel.engine.coordinates import Coordinates
@@ -21,22 +23,25 @@ def pilot_lengths(supermatrix: Supermatrix, runner: Runner, tree: Tree, branches
 
     def fit() -> Joint:
         rough = {kind: _concatenated_fit(supermatrix, kind, tree) for kind in supermatrix.candidates}
-        start = tree.with_lengths(next(iter(rough.values())).branch_lengths)
+        sizes = Counter[str]()
+        for kind, charset in zip(supermatrix.kinds, supermatrix.charsets, strict=True):
+            sizes[kind] += charset.sites
+        start = tree.with_lengths(rough[max(sizes, key=sizes.__getitem__)].branch_lengths)
         linkage = "proportional" if branches == "separate" else branches
         subsets = [SubsetData(supermatrix.columns(group), start, linkage) for group in supermatrix.unmerged]
-        starts = [rough[charset.datatype] for charset in supermatrix.charsets]
+        starts = [rough[kind] for kind in supermatrix.kinds]
         return fit_jointly(subsets, starts, _PILOT_TOLERANCE, runner.map)
 
     [joint] = runner.run("Fitting branch lengths", ["pilot"], lambda _: fit, Joint)
     return tree.with_lengths(joint.lengths)
 
 
-def _concatenated_fit(supermatrix: Supermatrix, datatype: str, tree: Tree) -> Fit:
-    models = supermatrix.candidates[datatype].models
+def _concatenated_fit(supermatrix: Supermatrix, kind: str, tree: Tree) -> Fit:
+    models = supermatrix.candidates[kind].models
     model = max(models, key=lambda model: model.free_parameters)
     if model.rates.free_parameters:
         model = model.with_rates(Rates("G", 4, ascertainment=model.rates.ascertainment))
-    group = tuple(number for number, charset in enumerate(supermatrix.charsets) if charset.datatype == datatype)
+    group = tuple(number for number, own in enumerate(supermatrix.kinds) if own == kind)
     coordinates = Coordinates(build_rows(compress(supermatrix.columns(group), tree.tips), tree))
     optimum = Fitter(coordinates).maximise(model, plain_start(coordinates, model), None, 1.0)
     return coordinates.fit(optimum)

@@ -5,11 +5,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
-from phylosel.data.alphabet import DNA, PROTEIN
+from phylosel.data.alphabet import ALPHABETS, PROTEIN
 from phylosel.data.charset import Charset
+from phylosel.data.recoding import recoded
 from phylosel.data.tree import Tree
 from phylosel.models.candidates import CLASSIC_RATES, DEFAULT_RATES, MAX_FREE_RATES
 from phylosel.options import FEW_SUBSETS, PartitionOptions
@@ -38,15 +40,16 @@ def run_partition(
     if options.branches == "shared" and options.rates == DEFAULT_RATES and not options.models:
         options = options.changed(rates=CLASSIC_RATES)  # an empty, fast FreeRate category would give a subset a rate
     supermatrix = prepare_supermatrix(alignment, charsets, options)
-    alignment, corrected = supermatrix.alignment, any(found.ascertainment for found in supermatrix.candidates.values())
-    if options.tree == "ml" and len(supermatrix.candidates) > 1:  # the ML search needs one data type
+    alignment, for_tree = supermatrix.alignment, _for_tree(supermatrix)
+    corrected = all(found.ascertainment for found in supermatrix.candidates.values())
+    if options.tree == "ml" and not _alike(supermatrix):  # the ML search needs one data type
         options = options.changed(tree="parsimony")
     run = Run.of(alignment, options)
-    threads = min(usable_threads(alignment, models, options) for models in supermatrix.candidates.values())
+    threads = min(usable_threads(for_tree, models, options) for models in supermatrix.candidates.values())
     with timed("tree", run.timings):
         report("Building the tree", 0, 1)
         warnings = list(alignment.warnings)
-        tree = starting_tree(_for_tree(supermatrix).without_empty_columns(), options, corrected, threads, warnings)
+        tree = starting_tree(for_tree.without_empty_columns(), options, corrected, threads, warnings)
         supermatrix = replace(supermatrix, alignment=replace(alignment, warnings=tuple(warnings)))
     checkpoint = _checkpoint(options, run, supermatrix, tree)
     # Many small fits spend much time in Python, and need processes; a few would not repay their start.
@@ -72,15 +75,22 @@ def run_partition(
     return replace(result, marginal_lnl=marginal)
 
 
+def _alike(supermatrix: Supermatrix) -> bool:
+    return len({ALPHABETS[charset.datatype] for charset in supermatrix.charsets}) == 1
+
+
 def _for_tree(supermatrix: Supermatrix) -> Alignment:
-    """Among proteins, DNA's ambiguity codes would pass for amino acids."""
+    """Of mixed data, the first 20 states of each type stand for amino acids, which is all the same to parsimony."""
     alignment = supermatrix.alignment
-    if len(supermatrix.candidates) == 1:
-        return alignment
-    columns = np.concatenate([charset.columns() for charset in supermatrix.charsets if charset.datatype == DNA.name])
-    codes = alignment.codes.copy()
-    codes[:, columns] = np.where(alignment.take(columns, DNA).codes < DNA.size, codes[:, columns], PROTEIN.missing)
-    return replace(alignment, codes=codes)
+    if _alike(supermatrix):
+        return recoded(alignment, "auto", 1)
+    codes = np.full(alignment.codes.shape, PROTEIN.missing, np.uint8)
+    for charset in supermatrix.charsets:
+        own = alignment.take(charset.columns(), charset.datatype)
+        codes[:, charset.columns()] = np.where(
+            own.codes < min(own.alphabet.size, PROTEIN.size), own.codes, PROTEIN.missing
+        )
+    return replace(alignment, codes=codes, alphabet=PROTEIN)
 
 
 def _checkpoint(options: PartitionOptions, run: Run, supermatrix: Supermatrix, tree: Tree) -> Checkpoint | None:
@@ -88,7 +98,9 @@ def _checkpoint(options: PartitionOptions, run: Run, supermatrix: Supermatrix, t
         return None
     data = (run.input_hash, supermatrix.charsets, tree.parents.tolist(), tree.taxa.tolist())
     identity = build_digest(), data, supermatrix.candidates, options.branches, options.criterion
-    families = {model.scheme: model.family for found in supermatrix.candidates.values() for model in found.models}
+    families = {
+        encode(model.family): model.family for found in supermatrix.candidates.values() for model in found.models
+    }
     return Checkpoint(options.checkpoint, hashlib.sha256(repr(identity).encode()).hexdigest(), families)
 
 
@@ -98,7 +110,7 @@ def _scoring(supermatrix: Supermatrix, tree: Tree, options: PartitionOptions) ->
     subsets = (SubsetData(supermatrix.columns(group), tree, options.branches) for group in supermatrix.unmerged)
     lengths = sum(subset.length_parameters for subset in subsets)
     least, most = lengths + sum(map(min, sizes)), lengths + sum(map(max, sizes))
-    sites = int(supermatrix.alignment.has_data().sum())  # unassigned columns were blanked
+    sites = sum(supermatrix.columns(group).sites for group in supermatrix.unmerged)
     # Proportional subsets each count a rate, but the rates' mean is fixed.
     common = {"proportional": tree.branches - 1, "shared": tree.branches, "separate": 0}[options.branches]
     score = Scoring(options.criterion, sites, common)

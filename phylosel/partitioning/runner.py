@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.json import encode
 
 from phylosel.errors import InputError, PhyloselError
 from phylosel.io.output import check_writable
@@ -18,7 +19,7 @@ from phylosel.selection.pipeline import Progress
 class Checkpoint(Struct, frozen=True):
     directory: str
     run: str  # a digest of all that could change a result
-    families: Mapping[str, Family]  # of the candidates, by name
+    families: Mapping[bytes, Family]  # of the candidates, by their JSON
 
     def __post_init__(self) -> None:
         try:
@@ -41,7 +42,7 @@ class Runner(Struct, frozen=True):
         """The value of `prepare(key)()` for each key. The `kind` of value and the key identify it in a checkpoint."""
         values: dict[int, Any] = {}
         if saved := self.checkpoint:
-            store = Store(saved.directory, saved.directory, kind, lambda _, family: saved.families[family["name"]])
+            store = Store(saved.directory, saved.directory, kind, lambda _, family: saved.families[encode(family)])
             names = [hashlib.sha256(repr((saved.run, kind, key)).encode()).hexdigest()[:32] for key in keys]
             values = {i: value for i, name in enumerate(names) if (value := store.get(name, saved.run)) is not None}
         missing = [i for i in range(len(keys)) if i not in values]

@@ -118,7 +118,7 @@ class _Settling:
             # Another rate model can need quite other lengths, however far behind it is on these.
             for number, own in enumerate(self.fits):
                 for fit in {fit.model.components: fit for fit in own[1::-1]}.values():
-                    for model in self._fitter.supermatrix.candidates[fit.model.alphabet.name].models:
+                    for model in self._fitter.supermatrix.candidates_for(self._groups[number]).models:
                         if model.components == fit.model.components and _is_no_richer(model, fit.model):
                             models = [*winners[:number], replace(fit, model=model), *winners[number + 1 :]]
                             trials.append(partial(fit_jointly, subsets, models, _TRIAL_TOLERANCE))

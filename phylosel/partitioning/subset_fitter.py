@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-import numpy as np
 from msgspec import Struct, field
 
 from phylosel.data.alignment import Alignment
-from phylosel.data.alphabet import ALPHABETS
 from phylosel.data.charset import Charset
+from phylosel.data.recoding import subset_states
 from phylosel.data.tree import Tree
 from phylosel.models.candidates import Candidates
 from phylosel.partitioning.runner import Runner
@@ -31,21 +30,23 @@ class Supermatrix(Struct, frozen=True, eq=False):
 
     alignment: Alignment
     charsets: Sequence[Charset]
-    candidates: Mapping[str, Candidates]  # by data type
+    kinds: Sequence[str]  # of the charsets. Those of one kind have the same states and candidates, and can merge.
+    candidates: Mapping[str, Candidates]  # by kind
+    ordered: bool = False  # as in `Options`
 
     @property
     def unmerged(self) -> list[Group]:
         return [(number,) for number in range(len(self.charsets))]
 
-    def datatype(self, group: Group) -> str:
-        return self.charsets[group[0]].datatype
+    def kind(self, group: Group) -> str:
+        return self.kinds[group[0]]
 
     def candidates_for(self, group: Group) -> Candidates:
-        return self.candidates[self.datatype(group)]
+        return self.candidates[self.kind(group)]
 
     def columns(self, group: Group) -> Alignment:
-        columns = np.concatenate([self.charsets[number].columns() for number in group])
-        return self.alignment.take(columns, ALPHABETS[self.datatype(group)]).without_empty_columns()
+        charsets, code = [self.charsets[number] for number in group], self.candidates_for(group).models[0].alphabet.code
+        return subset_states(self.alignment, charsets, code, self.ordered).without_empty_columns()
 
 
 class SubsetFitter(Struct, eq=False):

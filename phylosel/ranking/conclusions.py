@@ -24,7 +24,7 @@ from phylosel.results.selection import AlignmentInfo, Best, RankedFit, Ranking, 
 RANKING_OPTIONS = ("criterion", "dt_loss", "confidence", "lrt_level", "lrt_direction", "lrt_order")
 _fit_values = attrgetter(*Fit.__struct_fields__)
 
-_SATURATED = 3  # substitutions per site
+_SATURATED = 3  # substitutions per column
 
 
 def rank(fits: Iterable[Fit], *, alignment: AlignmentInfo, tree: Tree, run: Run, warnings: Iterable[str]) -> Selection:
@@ -121,9 +121,10 @@ def _warnings(models: Sequence[RankedFit], sites: int, criterion: str) -> list[s
             f"In {models[0].name}, these estimates stopped at a limit of their range and should not be interpreted: "
             f"{', '.join(bounded)}."
         )
-    if saturated := sum(length > _SATURATED for length in models[0].branch_lengths):
+    longest = _SATURATED * models[0].model.alphabet.width
+    if saturated := sum(length > longest for length in models[0].branch_lengths):
         warnings.append(
-            f"In {models[0].name}, {saturated} of the {len(models[0].branch_lengths)} branches exceed {_SATURATED} "
+            f"In {models[0].name}, {saturated} of the {len(models[0].branch_lengths)} branches exceed {longest} "
             "substitutions per site, which is saturation: their lengths mean little. Check that the sequences are "
             "homologous, aligned and on the same strand, or use slower sites or proteins."
         )

@@ -3,15 +3,16 @@
 from collections.abc import Collection
 
 from phylosel.results.selection import Selection
-lazy from phylosel.reports import html, partitioning, terminal
+lazy from phylosel.reports import comparison, html, partitioning, terminal
+lazy from phylosel.results.comparison import KindComparison
 lazy from phylosel.results.partitioning import Partitioning
 
 
-def to_text(result: Selection | Partitioning, details: Collection[str] = ()) -> str:
+def to_text(result: Selection | Partitioning | KindComparison, details: Collection[str] = ()) -> str:
     """`details` names sections to add: "tables", and for a selection "tests" and "averages"."""
-    if not isinstance(result, Selection):
-        return partitioning.to_text(result, details)
-    return terminal.to_text(result, details)
+    if isinstance(result, Selection):
+        return terminal.to_text(result, details)
+    return partitioning.to_text(result, details) if isinstance(result, Partitioning) else comparison.to_text(result)
 
 
 def to_html(result: Selection | Partitioning) -> bytes:

@@ -35,6 +35,10 @@ def check_text(check: Check, every_sequence: bool = False) -> str:
             f"about {_size(check.memory)} for {count(check.models, 'model')} on {count(check.threads, 'thread')}"
         ],
     }
+    if check.datatype == "morphology":  # a symbol means something else in every character
+        del facts["Composition"], facts["Symmetry"]
+    if check.coding:
+        facts["Looks coding"] = textwrap.wrap(f"{check.coding}: `phylosel compare` tries codon models too", 62)
     rows = [["" if index else title, line] for title, lines in facts.items() for index, line in enumerate(lines)]
     lines = [f"{check.source}: {check.taxa:,} taxa x {count(check.sites, kind + ' site')}", "", *columns(rows, "<<")]
     if listed := check.sequences if every_sequence else outliers[:_LISTED]:

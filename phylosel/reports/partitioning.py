@@ -30,7 +30,7 @@ def title(result: Partitioning) -> str:
 
 def size(result: Partitioning) -> str:
     origin = f" from {wording.count(len(result.charsets), 'charset')}" if result.steps else ""
-    correction = wording.correction(result.subsets[0].fit, result.options)
+    correction = min(wording.correction(subset.fit, result.options) for subset in result.subsets)  # if all have it
     return wording.count(len(result.subsets), "subset") + origin + correction
 
 

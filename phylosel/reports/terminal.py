@@ -105,13 +105,15 @@ def _process(fit: Fit, component: int) -> Lines:
     lines = []
     for block in filter(None, fit.model.component_blocks[component]):
         values, family = fit.values[block.name], fit.model.components[component].family
-        if len(values) > _MOST_VALUES and (block.counted or block.fixed):
-            lines.append(
-                f"  Frequencies   {'counted in the alignment' if block.counted else f'those of {family.name}'}"
-            )
+        if groups := family.alphabet.groups:
+            lines.append(f"  States        {wording.listing(list(map(str, groups)), 'or')} per character")
+        elif len(values) > _MOST_VALUES and (block.counted or block.fixed):
+            origin = "equal" if len(set(values)) == 1 else f"those of {family.name}"
+            lines.append(f"  Frequencies   {'counted in the alignment' if block.counted else origin}")
         else:
             title, style = ("Frequencies", ".4f") if block.relative else ("Rates", ".4g")
-            lines += _values(title, zip((item or block.label for item in block.items), values, strict=True), style)
+            named = zip((item or block.label_of(i) for i, item in enumerate(block.items)), values, strict=True)
+            lines += _values(title, [(name, value) for name, value in named if name], style)
     return lines
 
 

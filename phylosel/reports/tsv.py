@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 
 from phylosel.results.partitioning import Partitioning
 from phylosel.results.selection import Selection
+lazy from phylosel.results.comparison import KindComparison
 lazy from phylosel.results.sites import Sites
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _ONE_LINE = str.maketrans("\t\r\n", "   ")
 
 
-def to_tsv(result: Selection | Partitioning | Sites) -> bytes:
-    """A row per model, best first, or per subset or site."""
+def to_tsv(result: Selection | Partitioning | Sites | KindComparison) -> bytes:
+    """A row per model, best first, or per subset, site or kind."""
     records = result.records()
     return format_tsv(list({column: None for record in records for column in record}), records)
 

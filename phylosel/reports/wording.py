@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from phylosel.data.alphabet import ALPHABETS
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.estimates import Fit
 from phylosel.options import TREE_METHODS, Options
@@ -9,7 +10,7 @@ from phylosel.results.bayes import BayesFactor
 from phylosel.results.selection import Selection
 lazy from phylosel.results.partitioning import Partitioning
 
-DATATYPES = {"dna": "DNA", "protein": "protein", "mixed": "DNA and protein"}
+DATATYPES = {name: alphabet.label for name, alphabet in ALPHABETS.items()} | {"codon": "codon", "mixed": "mixed"}
 _TREES = dict(zip(TREE_METHODS, ("an ML tree", "a parsimony tree", "a BIONJ tree", "an ML tree each"), strict=True))
 
 
@@ -78,8 +79,10 @@ def best_simpler(selection: Selection) -> list[str]:
 
 
 def untried(selection: Selection) -> str:
-    """The kind of model that the data may need, and that takes an option."""
+    """The kind of model that the data may need, but that was not tried."""
     options = selection.run.options
+    if selection.alignment.frame and not selection.bayes:
+        return "The DNA looks coding: `phylosel compare` also tries codon and protein models."
     if selection.alignment.datatype != "protein" or options.mixtures or selection.mixtures or selection.bayes:
         return ""
     return "Mixtures such as LG+C20 often fit far better: try `select --mixtures`."

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from phylosel.data.coding import Frame
 lazy from phylosel.results.notebook import notebook_table
 
 
@@ -48,7 +49,8 @@ class Check(Struct, frozen=True):
     threads: int
     memory: int  # bytes, estimated for that many models and threads
     warnings: tuple[str, ...]
-    symmetry: Symmetry | None  # None if no two sequences differ
+    symmetry: Symmetry | None  # None for morphology, and if no two sequences differ
+    coding: Frame | None = None  # of DNA that looks coding
 
     def _repr_html_(self) -> str:
         caption = f"{self.source}: {self.taxa:,} taxa x {self.sites:,} sites, {self.informative_sites:,} informative"

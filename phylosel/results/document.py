@@ -36,7 +36,9 @@ class FitEntry(Struct, omit_defaults=True, kw_only=True):
     rate_model: Rates
     lnl: Annotated[float, Meta(ge=-1e100, le=1e100)]
     exchangeabilities: Annotated[tuple[Amount, ...], Meta(description="The upper triangle, row by row")]
-    frequencies: Annotated[tuple[Share, ...], Meta(description="In the order ACGT or ARNDCQEGHILKMFPSTWYV")]
+    frequencies: Annotated[
+        tuple[Share, ...], Meta(description="In the order ACGT, ARNDCQEGHILKMFPSTWYV, or AAA to TTT")
+    ]
     pinv: Annotated[float, Meta(ge=0, lt=1)] | None
     alpha: Annotated[float, Meta(gt=0)] | None
     category_rates: Annotated[tuple[Amount, ...], Meta(description="Weighted mean 1, before division by 1 - pinv")]
@@ -44,6 +46,10 @@ class FitEntry(Struct, omit_defaults=True, kw_only=True):
     branch_lengths: Annotated[tuple[Amount, ...], Meta(description="In the order of the lengths in `tree`")]
     on_bound: Annotated[tuple[str, ...], Meta(description="Estimates that stopped at a limit")]
     tree: Annotated[str | None, Meta(description="Only where each model has its own topology")] = None
+    code: Annotated[int, Meta(description="Of a codon model: the genetic code")] = 0
+    state_counts: Annotated[
+        tuple[Annotated[int, Meta(ge=2, le=24)], ...], Meta(description="Of morphology: its groups")
+    ] = ()
     classes: Annotated[tuple[str, ...], Meta(description="Those of a mixture")] = ()
     values: Annotated[dict[str, tuple[Amount, ...]], Meta(description="Parameters with no field above")] = {}
 

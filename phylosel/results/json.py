@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from phylosel.data.alphabet import ALPHABETS
+from phylosel.data.alphabet import ALPHABETS, GENETIC_CODES, MAX_STATES, codons, grouped
 from phylosel.data.charset import Charset
 from phylosel.errors import InputError, PhyloselError
 from phylosel.io.limits import MAX_CELLS
@@ -25,11 +25,12 @@ from phylosel.results.document import FitEntry, ModelEntry, PartitionResult, Res
 from phylosel.results.partitioning import Partitioning, Rival, Subset
 from phylosel.results.selection import SCHEMA_VERSION, AlignmentInfo, Best, RankedFit, Run, Selection
 lazy from phylosel.io.charsets import check_charsets
+lazy from phylosel.results.comparison import KindComparison
 
 _encoder = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # NumPy's scalars
 
 
-def to_json(result: Selection | Partitioning) -> bytes:
+def to_json(result: Selection | Partitioning | KindComparison) -> bytes:
     """The whole result, which `phylosel.report` reopens."""
     run: Run[Any] = result.run
     options = run.options
@@ -38,8 +39,10 @@ def to_json(result: Selection | Partitioning) -> bytes:
     if isinstance(result, Selection):
         models = [_fit_entry(fit, ModelEntry, **fit.scores) for fit in result.models]
         document = _copy(result, Result, models=models, best=dict(result.best), **texts)
-    else:
+    elif isinstance(result, Partitioning):
         document = _copy(result, PartitionResult, subsets=tuple(map(_subset_entry, result.subsets)), **texts)
+    else:
+        document = replace(result, **texts)
     return _encoder.encode(document) + b"\n"
 
 
@@ -51,7 +54,16 @@ def _copy(source: Any, kind: Any, **parts: Any) -> Any:
 def _fit_entry(fit: Fit, layout: type[FitEntry] = FitEntry, **scores: float | None) -> FitEntry:
     given = {block.name for block, _ in fit.model.component_blocks if block.fixed}
     others = {name: values for name, values in fit.values.items() if not hasattr(layout, name) and name not in given}
-    return _copy(fit, layout, classes=fit.model.class_names, values=others, **scores)
+    alphabet = fit.model.alphabet
+    return _copy(
+        fit,
+        layout,
+        code=alphabet.code,
+        state_counts=alphabet.groups,
+        classes=fit.model.class_names,
+        values=others,
+        **scores,
+    )
 
 
 def _subset_entry(subset: Subset) -> SubsetEntry:
@@ -68,9 +80,16 @@ def _escaped(values: Mapping[str, Any]) -> dict[str, str]:
     return {name: _unicode(x) for name, x in values.items() if isinstance(x, str) and not x.isascii()}
 
 
-def read_result(path: FilePath) -> Selection | Partitioning:
+def read_any(path: FilePath) -> Selection | Partitioning | KindComparison:
     """Reopen a result that `to_json` or `--json` saved."""
     return from_json(read_bytes(path), label_of(path))
+
+
+def read_result(path: FilePath) -> Selection | Partitioning:
+    """One that has fitted models."""
+    if not isinstance(result := read_any(path), Selection | Partitioning):
+        raise InputError(f"{label_of(path)}: it compares kinds of model. For the winner, run: {result.winner.command}")
+    return result
 
 
 def read_selection(path: FilePath) -> Selection:
@@ -84,9 +103,10 @@ def read_selection(path: FilePath) -> Selection:
 class _Heading(msgspec.Struct):
     schema_version: int
     subsets: msgspec.Raw = msgspec.Raw()
+    comparison: msgspec.Raw = msgspec.Raw()
 
 
-def from_json(data: bytes | str, source: str = "result") -> Selection | Partitioning:
+def from_json(data: bytes | str, source: str = "result") -> Selection | Partitioning | KindComparison:
     """`source` is what an error calls the data."""
     try:
         heading = msgspec.json.decode(data, type=_Heading)
@@ -94,6 +114,8 @@ def from_json(data: bytes | str, source: str = "result") -> Selection | Partitio
         _require(
             version == SCHEMA_VERSION, f"its schema_version is {version}, and this phylosel reads {SCHEMA_VERSION}"
         )
+        if heading.comparison:
+            return msgspec.json.decode(data, type=KindComparison)
         if heading.subsets:
             return _partitioning(msgspec.json.decode(data, type=PartitionResult))
         return _selection(msgspec.json.decode(data, type=Result))
@@ -157,7 +179,7 @@ def _partitioning(saved: Any) -> Partitioning:
 def _subset(entry: SubsetEntry, known: dict[str, Charset], matrices: dict[str, Empirical]) -> Subset:
     charsets = tuple(known[name] for name in entry.charsets)
     place, datatypes = f"the subset of {entry.charsets[0]!r}", {charset.datatype for charset in charsets}
-    _require(datatypes in ({"dna"}, {"protein"}), f"{place} must be all dna or all protein")
+    _require(len(datatypes) == 1 and datatypes <= ALPHABETS.keys(), f"{place} must be all of one known datatype")
     _require(entry.model == entry.fit.name, f"the `model` and the `fit` of {place} disagree")
     datatype = datatypes.pop()
     rivals = tuple(Rival(_fit(rival.fit, datatype, matrices), rival.delta) for rival in entry.rivals)
@@ -165,8 +187,11 @@ def _subset(entry: SubsetEntry, known: dict[str, Charset], matrices: dict[str, E
 
 
 def _model(entry: FitEntry, matrices: Mapping[str, Empirical], mixtures: Iterable[Mixture]) -> Model | None:
-    if entry.classes:
-        return parse_model(entry.name, known=Known(matrices.values(), Definitions.of(mixtures)))
+    _require(entry.code in (0, *GENETIC_CODES), f"model {entry.name} has an unknown genetic code")
+    alphabet = codons(entry.code) if entry.code else grouped(entry.state_counts) if entry.state_counts else None
+    _require(sum(entry.state_counts) <= MAX_STATES, f"model {entry.name} has too many states")
+    if entry.classes or alphabet:
+        return parse_model(entry.name, known=Known(matrices.values(), Definitions.of(mixtures), alphabet))
     parsed = filter(None, (kind.parse(entry.scheme) for kind in FAMILIES if kind is not Empirical))
     family = matrices.get(entry.scheme) or next((family for family, _ in parsed), None)
     return Model.of(family, entry.frequency_mode, entry.rate_model) if family else None

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import PROTEIN
 from phylosel.errors import OptionError
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.empirical import Empirical
@@ -51,6 +52,7 @@ class AlignmentInfo(Struct, frozen=True):
     names: tuple[str, ...]
     sample_size: int = 0  # the n of the criteria. Where a saved result lacks it, the reader fills in its sites.
     identical: int = 0  # the sequences that repeat an earlier one
+    frame: int | None = None  # of DNA that looks coding: the first column of its first codon
 
 
 def working_directory() -> str:
@@ -206,7 +208,7 @@ class Selection(Struct, frozen=True, kw_only=True):
         """The fit with this name, in any spelling."""
         fits, known = (
             {fit.name: fit for fit in self.models},
-            Known(self.matrices.values(), Definitions.of(self.mixtures.values())),
+            Known(self.matrices.values(), Definitions.of(self.mixtures.values()), self.winner.model.alphabet),
         )
         if (name := text if text in fits else parse_model(text, known=known).name) not in fits:
             raise OptionError(f"The result has no fit of {name}. `phylosel report --tables` lists those that it has.")
@@ -271,7 +273,12 @@ def matrices_of(fits: Iterable[Fit]) -> dict[str, Empirical]:
 def estimates_of(fit: Fit) -> dict[str, Any]:
     """The columns of a table: "freq A" is `freq_A`. Categories and classes, whose number varies, are left out."""
     blocks = (block for block in fit.model.blocks if block not in fit.model.rates.blocks and not fit.model.is_mixture)
-    values = ((block.label_of(i), value) for block in blocks for i, value in enumerate(fit.values[block.name]))
+    values = (
+        entry
+        for block in blocks
+        if len(block.items) <= PROTEIN.size
+        for entry in block.labelled(fit.values[block.name])
+    )
     return {
         "pinv": fit.pinv,
         "alpha": fit.alpha,

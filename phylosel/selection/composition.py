@@ -17,7 +17,7 @@ _MIN_EXPECTED = 5  # rarer states are pooled, or the chi-square approximation fa
 
 def symbol_counts(patterns: Patterns) -> NDArray[np.float64]:
     """[taxon, code]"""
-    return np.array([np.bincount(row, patterns.weights, len(patterns.alphabet.symbols)) for row in patterns.codes])
+    return np.array([np.bincount(row, patterns.weights, len(patterns.alphabet.allowed)) for row in patterns.codes])
 
 
 def composition_p_values(states: NDArray[np.float64]) -> list[float | None]:
@@ -33,6 +33,8 @@ def is_outlier(p_value: float | None, taxa: int) -> bool:
 
 
 def composition_outliers(patterns: Patterns) -> list[int]:
+    if patterns.alphabet.name == "morphology":  # a symbol means something else in every character
+        return []
     p_values = composition_p_values(symbol_counts(patterns)[:, : patterns.alphabet.size])
     return [taxon for taxon, p_value in enumerate(p_values) if is_outlier(p_value, len(p_values))]
 

@@ -23,7 +23,7 @@ _SHORTFALL_SHARE = 0.02  # a stop far below the best needs less precision
 _PARABOLA_SHARE = 0.7  # of the drop that the slopes at both ends predict
 _TRAPPED_PINV = 0.6  # pinv's coordinate over the share of constant sites; the usual trap near +G lies below
 
-_SATURATED = 1.3  # substitutions per site on the long branches, in the fastest category
+_SATURATED = 1.3  # substitutions per column on the long branches, in the fastest category
 SHORTER, LONGER = 1 / 3.5, 3.5  # about the ratio of neighbouring categories' rates
 _SAME_SCALE = 1.7  # trees whose lengths differ by less are at one optimum
 _SITES_PER_LNL = 2000  # sets the tolerance of a fit that only has to show its scale
@@ -92,7 +92,10 @@ def other_scales(fitter: Fitter, optima: list[Optimum], factors: Sequence[float]
     if len(optima) > 1 and is_new_scale(coordinates, best, optima[1:]):
         return
     for factor in factors:
-        if long * best.categories[0, -1] * max(factor, 1) > _SATURATED and not coordinates.frozen:
+        if (
+            long * best.categories[0, -1] * max(factor, 1) > _SATURATED * best.model.alphabet.width
+            and not coordinates.frozen
+        ):
             start = coordinates.with_lengths(best.point, lengths * factor)
             found = fitter.maximise(best.model, start, fitter.guess_curvature(best.model, start), roughly)
             if found.lnl > best.lnl or is_new_scale(coordinates, found, optima):

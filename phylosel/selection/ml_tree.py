@@ -77,7 +77,7 @@ class TreeSearch:
         fitter, families = self._fitter(tree), default_families(self._patterns.alphabet)
         coordinates, rates = fitter.coordinates, RICHEST_GAMMA[ascertainment]
         richest = dict.fromkeys(family.richest() for family in families if type(family) is type(families[0]))
-        models = [Model.of(family, family.frequency_modes[:2][-1], rates) for family in richest]
+        models = [Model.of(family, family.usual_modes[-1], rates) for family in richest]
         model, start = models[0], plain_start(coordinates, models[0])
         start = coordinates.with_rates(model, start, pinv=0.4 * coordinates.constant_share, alpha=0.8)
         if len(models) > 1:  # they are compared at the lengths and rates of the first

@@ -8,6 +8,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import DNA
+from phylosel.data.coding import reading_frame, to_bases
 from phylosel.data.diagnosis import data_warnings, repeated_sequences
 from phylosel.data.patterns import compress
 from phylosel.data.tree import Tree
@@ -34,6 +36,7 @@ _WORTH_THREADS = 40_000  # cells times states squared; with less, threads mostly
 def run_selection(alignment: Alignment, options: Options, progress: Progress | None = None) -> Selection:
     report = progress or (lambda stage, done, total: None)
     run, sample = Run.of(alignment, options), sample_of(alignment, options)
+    frame = reading_frame(alignment, options.code) if sample.alignment.alphabet == DNA else None
     alignment, models = sample.alignment, sample.candidates
     if options.tree == "ml-each" and models.components > 1:
         raise OptionError("No tree is searched under a mixture, so mixtures cannot go with --tree ml-each. Use ml.")
@@ -64,7 +67,7 @@ def run_selection(alignment: Alignment, options: Options, progress: Progress | N
             fits = own_trees(alignment, patterns, tree, fits, score=score, threads=threads, progress=searching)
     size = (alignment.taxa, sample.sites, patterns.count)
     info = AlignmentInfo(
-        *size, alignment.alphabet.name, alignment.names, alignment.length, repeated_sequences(patterns)
+        *size, alignment.alphabet.name, alignment.names, alignment.length, repeated_sequences(patterns), frame
     )
     warnings += [*data_warnings(alignment, patterns), *composition_warnings(alignment.names, patterns)]
     return replace(
@@ -89,6 +92,8 @@ def usable_threads(alignment: Alignment, models: Candidates, options: Options) -
 def starting_tree(
     alignment: Alignment, options: Options, ascertainment: bool, threads: int, warnings: list[str]
 ) -> Tree:
+    if alignment.alphabet.code:  # the bases hold the same history, and cost a hundredth as much
+        alignment, ascertainment = to_bases(alignment), False
     if options.tree == "bionj":
         return bionj_tree(alignment)
     if options.tree == "parsimony":

@@ -23,7 +23,7 @@ from phylosel.selection.random_starts import RandomStarts, borrowed_start, short
 
 FEW_TAXA = 14  # with more, saturated sites would look random, and the data reject those optima
 _MOST_WORK = 1e6  # rows times states squared; more data than that leave the optima far apart in lnL
-_SATURATED = 0.7  # substitutions per site on one branch, from where a shorter tree may fit better
+_SATURATED = 0.7  # substitutions per column on one branch, from where a shorter tree may fit better
 # In BIC: from so far behind, these starts have brought a model back
 _SHORT_START_MARGIN, _BORROWING_MARGIN, _RARE_CATEGORY_MARGIN = 30, 20, 15
 VERY_LONG = 3.0  # substitutions per site on one branch, from where optima lie several units of lnL apart
@@ -99,8 +99,8 @@ class Restarts:
             return self._restart({model: [short_start(coordinates, records[model].best)] for model in models})
 
         top = -1 - coordinates.table.tree.branches // 100  # on a large tree, one long branch says nothing of its scale
-        behind = self._within(_SHORT_START_MARGIN)
-        long = [model for model in behind if np.sort(coordinates.lengths(records[model].best.point))[top] > _SATURATED]
+        behind, saturated = self._within(_SHORT_START_MARGIN), _SATURATED * coordinates.table.patterns.alphabet.width
+        long = [model for model in behind if np.sort(coordinates.lengths(records[model].best.point))[top] > saturated]
         waiting = [model for model in long if not directly and model.rates.kind == "R" and gamma_of(model) in records]
         new = restart(dict.fromkeys(gamma_of(model) if model in waiting else model for model in long))
         return new + restart(waiting) if new else []

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA
 from phylosel.data.ascertainment import could_be_constant, lacks_constant_sites, variable_sites
+from phylosel.data.recoding import recoded
 from phylosel.errors import InputError, OptionError
 from phylosel.models.candidates import Candidates
 from phylosel.options import Options, PartitionOptions
@@ -14,6 +15,10 @@ lazy from phylosel.exports import can_express
 
 CORRECTED = (
     "The alignment holds variable sites only, as SNP data do, so every model has Lewis's correction (+ASC). "
+    "--no-asc fits the data as they are."
+)
+SCORED = (
+    "Only variable characters seem to have been scored, so every model has Lewis's correction (+ASC). "
     "--no-asc fits the data as they are."
 )
 UNCORRECTED = (
@@ -27,14 +32,17 @@ UNDECIDED = (
 
 
 class Sample(NamedTuple):
-    alignment: Alignment  # only columns that hold data, so its length is the n of BIC and AICc
+    alignment: (
+        Alignment  # in the models' states. It has only columns that hold data, so its length is the n of BIC and AICc
+    )
     sites: int  # with the empty columns
     candidates: Candidates
 
 
 def sample_of(alignment: Alignment, options: Options) -> Sample:
+    alignment = recoded(alignment, options.datatype, options.code, options.ordered)
     if options.constant_sites and alignment.alphabet != DNA:
-        raise OptionError("--constant-sites counts A, C, G and T, but the alignment holds protein.")
+        raise OptionError(f"--constant-sites counts A, C, G and T, but the alignment holds {alignment.alphabet.name}.")
     alignment = alignment.with_constant_sites(options.constant_counts)
     filtered = not options.constant_sites and lacks_constant_sites(alignment)
     automatic = filtered and options.asc is None and not options.models
@@ -46,7 +54,7 @@ def sample_of(alignment: Alignment, options: Options) -> Sample:
     else:
         notes = [UNDECIDED] if options.asc is None and _every_site_varies(alignment) else []
     if automatic:
-        notes = [CORRECTED]
+        notes = [SCORED if alignment.alphabet.name in ("binary", "morphology") else CORRECTED]
     warnings = (*notes, *alignment.warnings, *candidates.warnings)
     return Sample(replace(alignment.without_empty_columns(), warnings=warnings), alignment.length, candidates)
 

@@ -22,6 +22,8 @@ _CHUNK = 1 << 22  # cells
 
 def symmetry(names: Sequence[str], patterns: Patterns) -> Symmetry | None:
     """None if no two sequences differ."""
+    if patterns.alphabet.name == "morphology":
+        return None
     taxa = _compared_taxa(patterns)
     first, second = np.triu_indices(len(taxa), 1)
     tables = _tables(patterns, taxa)[first, :, second, :]

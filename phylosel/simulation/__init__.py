@@ -8,7 +8,9 @@ from msgspec import Struct
 lazy from Bio.Phylo import BaseTree
 
 from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import codons
 from phylosel.data.clades import is_phylo_tree, phylo_newick
+from phylosel.data.recoding import as_letters, recoded
 from phylosel.data.tree import Tree
 from phylosel.errors import InputError, OptionError
 from phylosel.io.alignment import AlignmentSource, read_alignment
@@ -20,7 +22,7 @@ from phylosel.models.estimates import Estimates, Fit
 from phylosel.models.mixture import read_definitions
 from phylosel.models.names import Known
 from phylosel.models.values import parse_estimates
-from phylosel.options import real_number, whole_number
+from phylosel.options import Options, real_number, whole_number
 from phylosel.results.json import read_selection
 from phylosel.results.selection import Selection
 from phylosel.simulation.evolution import evolve
@@ -59,6 +61,7 @@ def simulate(
     sites: int | None = None,
     gaps: AlignmentSource | None = None,
     definitions: FilePath | None = None,
+    code: int = 1,
     seed: int = 1,
 ) -> Simulation:
     """Evolve sequences under a model such as `HKY{4}+F{.3,.2,.2,.3}+G4{.5}`; values left out are typical ones.
@@ -66,7 +69,8 @@ def simulate(
     `tree` is a Newick file or text, or a Bio.Phylo tree. Without it the tree is random, with `taxa` tips (12) that lie
     on average `depth` (0.2) substitutions per site from the root. A `result`, in memory or saved, gives the estimates,
     the tree and the number of sites of its winner, or of the fit that `model` names. `gaps` is an alignment whose
-    names, length and missing cells are copied. Otherwise there are 1,000 `sites`. `definitions` is as for `select`.
+    names, length and missing cells are copied. Otherwise there are 1,000 `sites`. A site of a codon model is a codon.
+    `definitions` and `code` are as for `select`.
     """
     if is_phylo_tree(tree):
         tree = phylo_newick(tree)
@@ -82,20 +86,27 @@ def simulate(
         usual_sites = selection.alignment.sites
         tree, names = tree or _fitted_newick(selection, fit), names or (None if tree else selection.alignment.names)
     elif isinstance(model, str):
-        known = Known(definitions=read_definitions(os.fsdecode(definitions or "")))
+        known = Known(
+            definitions=read_definitions(os.fsdecode(definitions or "")), alphabet=codons(Options(code=code).code)
+        )
         (process, untold), usual_sites = parse_estimates(model, known=known), _SITES
         if untold:
             listed = "; ".join(
-                f"{name} {' '.join(f'{value:.3g}' for value in process.values[name])}" for name in untold
+                f"{name} {' '.join(f'{value:.3g}' for value in process.values[name][:20])}" for name in untold
             )
             warnings.append(f"{process.name} was given without all of its values, so typical ones stand in: {listed}.")
     else:
         raise OptionError("Give a model, as in --model 'HKY{4}+G4{0.5}', or a saved result with --from.")
     shape, names = _random(names, taxa, depth, random) if tree is None else _given(tree, names, taxa, depth)
+    alphabet = process.model.alphabet
+    if alphabet != codons(code) and alphabet.code and result is None:
+        raise OptionError(f"{process.name} is for the standard genetic code. Leave out --code.")
+    if template and alphabet.code:
+        template = recoded(template, "codon", alphabet.code)
     sites = _sites(sites, usual_sites, template, len(names))
     missing = template.codes == template.alphabet.missing if template else None
     codes = evolve(process, shape, sites, random, missing=missing)
-    return Simulation(Alignment(names, codes, process.model.alphabet, "simulated", tuple(warnings)), shape, process)
+    return Simulation(as_letters(Alignment(names, codes, alphabet, "simulated", tuple(warnings))), shape, process)
 
 
 Names = tuple[str, ...]

@@ -35,7 +35,8 @@ def test_iqtree_reproduces_the_likelihood(genes, tmp_path, name):
     result = phylosel.fit(genes[name].path, name)
     is_fixed = not phylosel.export(result, "iqtree", fixed=True).notes
     found = iqtree_lnl(result, tmp_path, fixed=is_fixed)
-    assert found == pytest.approx(result.winner.lnl, abs=0.003 if is_fixed else 1.5)
+    if is_fixed or name in PROTEIN:  # left to itself, version 2.0 misses the optimum of DNA classes by far
+        assert found == pytest.approx(result.winner.lnl, abs=0.003 if is_fixed else 1.5)
     assert found < result.winner.lnl + 0.01
 
 

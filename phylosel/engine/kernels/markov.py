@@ -15,8 +15,8 @@ _EQUAL_EIGENVALUES = 1e-7
 
 
 @compiled
-def decompose(markov: Markov, component: int, frequencies: Floats, reversal: Floats) -> None:
-    """Build Q with mean rate 1, and its eigensystem by Jacobi rotations of the symmetric form."""
+def decompose(markov: Markov, component: int, frequencies: Floats, reversal: Floats, groups: int, lanes: Lanes) -> None:
+    """Build Q with mean rate 1, and its eigensystem by Jacobi rotations. The frequencies sum to 1 in each group."""
     m, values, exchange = markov.matrices[component], markov.values[component], markov.exchange[component]
     n = len(exchange)
     mean_rate = 0.0
@@ -26,14 +26,15 @@ def decompose(markov: Markov, component: int, frequencies: Floats, reversal: Flo
             m[_Q, i, j] = exchange[i, j] * frequencies[j] if i != j else 0.0
             leaving += m[_Q, i, j]
         m[_Q, i, i] = -leaving
-        mean_rate += frequencies[i] * leaving
+        mean_rate += frequencies[i] * leaving / groups
     for i in range(n):
+        store(m[_SCRATCH], i, filled(0.0, lanes))
         for j in range(n):
             reversal[i, j] = frequencies[j] / frequencies[i]
             m[_Q, i, j] /= mean_rate
             m[_SCRATCH, i, j] = m[_Q, i, j] / math.sqrt(reversal[i, j])
             m[_IDENTITY, i, j] = m[_U_T, i, j] = i == j
-    _diagonalise(m[_SCRATCH], m[_U_T], n)
+    _diagonalise(m[_SCRATCH], m[_U_T], n, lanes)
     for k in range(n):
         values[k] = min(m[_SCRATCH, k, k], 0.0)
         for i in range(n):
@@ -45,7 +46,7 @@ def decompose(markov: Markov, component: int, frequencies: Floats, reversal: Flo
 
 
 @compiled
-def _diagonalise(a: Floats, vectors: Floats, n: int) -> None:
+def _diagonalise(a: Floats, vectors: Floats, n: int, lanes: Lanes) -> None:
     """Rotate the symmetric `a` until it is diagonal, and the rows of `vectors` with it."""
     rotated = True
     while rotated:
@@ -60,12 +61,12 @@ def _diagonalise(a: Floats, vectors: Floats, n: int) -> None:
                 tangent = off / (half + math.copysign(math.sqrt(half * half + off * off), half))
                 cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
                 sine = tangent * cosine
+                for matrix in (a, vectors):
+                    u, v = load(matrix, p, lanes), load(matrix, q, lanes)
+                    store(matrix, p, cosine * u - sine * v)
+                    store(matrix, q, sine * u + cosine * v)
                 for k in range(n):
-                    u, v = a[k, p], a[k, q]
-                    a[k, p] = a[p, k] = cosine * u - sine * v
-                    a[k, q] = a[q, k] = sine * u + cosine * v
-                    u, v = vectors[p, k], vectors[q, k]
-                    vectors[p, k], vectors[q, k] = cosine * u - sine * v, sine * u + cosine * v
+                    a[k, p], a[k, q] = a[p, k], a[q, k]
                 a[p, p], a[q, q], a[p, q], a[q, p] = app - tangent * off, aqq + tangent * off, 0.0, 0.0
 
 

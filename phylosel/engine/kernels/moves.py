@@ -98,7 +98,7 @@ def _accept(search: SprSearch, port: int, target: int) -> None:
 def _shortlist(search: SprSearch, port: int) -> int:
     """List the cheapest places, two or more steps away, for the subtree beyond `port`. Return how many there are."""
     sets, links = search.fitch.views, search.fitch.links
-    stack, taxa, states = search.fitch.stack, search.fitch.taxa, search.fitch.states
+    stack, taxa, states = search.fitch.stack, search.fitch.taxa, search.fitch.lanes
     a, b, own = links[next_port(port)], links[next_port(next_port(port))], view_of(links[port], taxa)
     present = joining_cost(sets, own, view_of(a, taxa), view_of(b, taxa), 1 << 60, states)
     limit, count = present + 1 + int(_SLACK * math.sqrt(present)), 0

@@ -101,7 +101,7 @@ def _set_components(objective: Objective, p: Floats) -> None:
                     i, j, factor = terms[term, 1], terms[term, 2], math.exp(parameters.powers[term] * p[terms[term, 3]])
                     exchange[i, j] = exchange[j, i] = exchange[i, j] * factor
                     parameters.stale[m] = True
-            decompose(markov, m, own, work.reversal[m])
+            decompose(markov, m, own, work.reversal[m], len(objective.rows.group_sites), objective.lanes)
         for i in range(states):
             frequencies[components, i] += shares[m] * own[i]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from phylosel.engine.kernels import compiled
 from phylosel.engine.kernels.simd import count_bits, filled, load, skip, store
-from phylosel.engine.native import Bits, States
+from phylosel.engine.native import Bits, Lanes
 from phylosel.engine.records import CHUNK, FitchTree
 
 _VECTOR, _SITES = (0,) * CHUNK, 64 * CHUNK
@@ -31,7 +31,7 @@ def _sets(views: Bits, view: int, states: int) -> Any:
 
 
 @compiled
-def combine(views: Bits, own: int, a: int, b: int, states: States) -> bool:
+def combine(views: Bits, own: int, a: int, b: int, states: Lanes) -> bool:
     """Fitch's rule: the intersection of two sets, or their union where that is empty. Return whether `own` changed."""
     n, changed = len(states), filled(0.0, _VECTOR)
     x, y, result = _sets(views, a, n), _sets(views, b, n), _sets(views, own, n)
@@ -48,7 +48,7 @@ def combine(views: Bits, own: int, a: int, b: int, states: States) -> bool:
 
 
 @compiled
-def joining_cost(views: Bits, own: int, a: int, b: int, limit: int, states: States) -> int:
+def joining_cost(views: Bits, own: int, a: int, b: int, limit: int, states: Lanes) -> int:
     """The changes that joining `own` to the edge between views a and b adds. Counting stops at `limit`."""
     n, cost = len(states), 0
     x, y, z = _sets(views, a, n), _sets(views, b, n), _sets(views, own, n)
@@ -64,7 +64,7 @@ def joining_cost(views: Bits, own: int, a: int, b: int, limit: int, states: Stat
 
 
 @compiled
-def _too_far(views: Bits, own: int, first: int, limit: int, states: States) -> bool:
+def _too_far(views: Bits, own: int, first: int, limit: int, states: Lanes) -> bool:
     """Whether `own` matches none of a node's three views at `limit` sites, which all but rules out its three edges."""
     n = len(states)
     x, y, z, w = _sets(views, first, n), _sets(views, first + 1, n), _sets(views, first + 2, n), _sets(views, own, n)
@@ -83,7 +83,7 @@ def _too_far(views: Bits, own: int, first: int, limit: int, states: States) -> b
 @compiled
 def renew(tree: FitchTree, port: int) -> None:
     """Compute the view at an inner port from the two that lead to it."""
-    views, links, taxa, states = tree.views, tree.links, tree.taxa, tree.states
+    views, links, taxa, states = tree.views, tree.links, tree.taxa, tree.lanes
     a, b = links[next_port(port)], links[next_port(next_port(port))]
     combine(views, view_of(port, taxa), view_of(a, taxa), view_of(b, taxa), states)
 
@@ -91,7 +91,7 @@ def renew(tree: FitchTree, port: int) -> None:
 @compiled
 def refresh(tree: FitchTree, port: int) -> None:
     """Renew the views that look away from the edge at `port`, as far as they change."""
-    views, links, stack, taxa, states = tree.views, tree.links, tree.stack, tree.taxa, tree.states
+    views, links, stack, taxa, states = tree.views, tree.links, tree.stack, tree.taxa, tree.lanes
     stack[0, 0], height = port, 1
     while height:
         height -= 1
@@ -120,7 +120,7 @@ def graft(tree: FitchTree, port: int, edge: int) -> None:
 @compiled
 def _regraft(tree: FitchTree, port: int, radius: int) -> int:
     """Move the subtree beyond `port` to the best edge within the radius. Return the changes saved."""
-    views, links, stack, taxa, states = tree.views, tree.links, tree.stack, tree.taxa, tree.states
+    views, links, stack, taxa, states = tree.views, tree.links, tree.stack, tree.taxa, tree.lanes
     a, b, own = links[next_port(port)], links[next_port(next_port(port))], view_of(links[port], taxa)
     present = least = joining_cost(views, own, view_of(a, taxa), view_of(b, taxa), 1 << 60, states)
     hopeless = present + 3 + int(math.sqrt(present))  # the search seldom finds a better edge beyond such a one
@@ -159,7 +159,7 @@ def improve(tree: FitchTree, first: int, end: int, radius: int) -> int:
 
     Tip t comes with inner node taxa + t - 2. The first two tips must be linked already.
     """
-    views, links, taxa, states = tree.views, tree.links, tree.taxa, tree.states
+    views, links, taxa, states = tree.views, tree.links, tree.taxa, tree.lanes
     saved = 0
     for tip in range(first, end):
         port = 3 * (taxa + tip - 2)

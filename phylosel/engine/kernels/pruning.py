@@ -156,20 +156,22 @@ def _join_at_root(
 def _mix(rows: Rows, work: Pruning, block: int, unobservable: bool, lanes: Lanes) -> float:
     """Sum the classes of each pattern, and leave in `work.sites` the factor that starts each one's adjoint.
 
-    The unobservable block holds the constant patterns, and gives Lewis's term -n ln(1 - their probability).
+    The unobservable block holds the constant patterns, and gives Lewis's -n ln(1 - their probability) per group.
     """
     sites, exponents, mixture = work.sites, work.site_exponents, work.mixture
     classes, start = len(sites), rows.edges[block]
     count, pinv = rows.edges[block + 1] - start, mixture[classes]
-    lnl, constant_weight = 0.0, 0.0
-    if unobservable:
-        observable, length = 1.0, 0.0
+    lnl, constant_weights = 0.0, work.site_sums[2]
+    for group in range(len(rows.group_sites) if unobservable else 0):
+        observable = 1.0
         for site_class in range(classes):
             for site in range(count):
-                observable -= mixture[site_class] * sites[site_class, site] * power_of_two(exponents[site_class, site])
-        for pattern in range(start):
-            length += rows.weights[pattern]
-        lnl, constant_weight = -length * math.log(observable), length / observable
+                chance = mixture[site_class] * sites[site_class, site] * power_of_two(exponents[site_class, site])
+                observable -= chance if rows.group_of[site] == group else 0.0
+        lnl -= rows.group_sites[group] * math.log(observable)
+        for site in range(count):
+            if rows.group_of[site] == group:
+                constant_weights[site] = rows.group_sites[group] / observable
 
     # Each loop over the sites is simple enough to run on several at once.
     invariant, likelihood, site_lnl = work.site_sums[0], work.site_sums[1], work.pattern_lnl[start:]
@@ -193,7 +195,7 @@ def _mix(rows: Rows, work: Pruning, block: int, unobservable: bool, lanes: Lanes
     for site in range(count):
         site_lnl[site] = log(likelihood[site]) + top[site] * math.log(2.0)
         lnl += weights[site] * site_lnl[site]
-        factor[site] = constant_weight if unobservable else weights[site] / likelihood[site]
+        factor[site] = constant_weights[site] if unobservable else weights[site] / likelihood[site]
 
     least = _NEGLIGIBLE if len(work.messages) < classes else -1.0
     for site_class in range(classes):

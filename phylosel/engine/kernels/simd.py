@@ -7,8 +7,9 @@ logical operators take a vector as plain bits, which may come from an array of w
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -19,6 +20,8 @@ _DOUBLE, _INDEX, _WORD = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _POINTER = types.CPointer(types.float64)
 _FUSABLE = ("contract",)
 _REGISTER_WIDTH = 4
+_MOST_SUMS, _PANEL = 10, 8  # registers; AVX2 has 16
+_MOST_UNROLLED = 20  # lanes; beyond, the code would outgrow the cache and take a minute to compile
 _REGISTER = ir.VectorType(_DOUBLE, _REGISTER_WIDTH)
 
 
@@ -69,6 +72,24 @@ def _lanes(builder: Any, vector: Any, width: int) -> list[Any]:
     return [_shuffle(builder, own, [lane] * _REGISTER_WIDTH) for own in registers for lane in range(_REGISTER_WIDTH)]
 
 
+def _each_lane(builder: Any, vectors: Any, width: int) -> Iterator[tuple[int, Any, list[Any]]]:
+    """The step, a lane's number, and that lane of each vector. On the widest vectors the one step is a loop's body."""
+    if width <= _MOST_UNROLLED:
+        factors = _lanes(builder, vectors, width)
+        yield from ((k, k, factors[k::width]) for k in range(width))
+        return
+    start = builder.bitcast(cgutils.alloca_once_value(builder, vectors), _DOUBLE.as_pointer())
+    with cgutils.for_range(builder, _WORD(width)) as loop:
+        places = (
+            builder.add(loop.index, _WORD(first)) for first in range(0, vectors.type.count * _REGISTER_WIDTH, width)
+        )
+        yield (
+            0,
+            loop.index,
+            [_registers(builder, builder.load(builder.gep(start, [at])), _REGISTER_WIDTH)[0] for at in places],
+        )
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any, size: int) -> Any:
     """Of element args[1] of the array args[0], whose elements are `size` doubles long."""
     kind = signature.args[0]
@@ -77,18 +98,19 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, size: int) -
     return builder.gep(builder.bitcast(data, _DOUBLE.as_pointer()), [builder.mul(index, _WORD(size))])
 
 
-def _row_addresses(builder: Any, start: Any, row: int, width: int) -> list[Any]:
-    places = range(row * width, (row + 1) * width, _REGISTER_WIDTH)
-    return [builder.bitcast(builder.gep(start, [_WORD(place)]), _REGISTER.as_pointer()) for place in places]
+def _row_addresses(builder: Any, start: Any, row: Any, width: int) -> list[Any]:
+    first = builder.gep(start, [_WORD(row * width) if isinstance(row, int) else builder.mul(row, _WORD(width))])
+    places = range(0, width, _REGISTER_WIDTH)
+    return [builder.bitcast(builder.gep(first, [_WORD(place)]), _REGISTER.as_pointer()) for place in places]
 
 
-def _row(builder: Any, matrix: Any, row: int, width: int) -> list[Any]:
+def _row(builder: Any, matrix: Any, row: Any, width: int) -> list[Any]:
     if isinstance(matrix.type, ir.ArrayType):
         return [builder.extract_value(matrix, row)]
     return [builder.load(address, align=8) for address in _row_addresses(builder, matrix, row, width)]
 
 
-def _store_row(builder: Any, registers: list[Any], start: Any, row: int) -> None:
+def _store_row(builder: Any, registers: list[Any], start: Any, row: Any) -> None:
     addresses = _row_addresses(builder, start, row, len(registers) * _REGISTER_WIDTH)
     for register, address in zip(registers, addresses, strict=True):
         builder.store(register, address, align=8)
@@ -152,7 +174,7 @@ def add_outer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """matrix + a b', which takes the place of `matrix`."""
     (matrix, a, b), width = args, signature.return_type.width
     right = _registers(builder, b, width)
-    for row, factor in enumerate(_lanes(builder, a, width)):
+    for _, row, (factor,) in _each_lane(builder, a, width):
         updated = _add_multiple(builder, _row(builder, matrix, row, width), factor, right)
         if width <= _REGISTER_WIDTH:
             matrix = builder.insert_value(matrix, updated[0], row)
@@ -234,20 +256,25 @@ type_callable(operator.matmul)(lambda _: lambda a, b: a if isinstance(a, Vector)
 
 
 def _weigh_rows(builder: Any, vectors: Any, matrix: Any, width: int) -> Any:
-    """One wide product is summed in two halves, or each step would wait for the last."""
-    factors = _lanes(builder, vectors, width)
-    count = len(factors) // width
-    halves = 2 if count == 1 and width > _REGISTER_WIDTH else 1
-    sums: dict[tuple[int, int], list[Any]] = {}
-    for k in range(width):
-        row = _row(builder, matrix, k, width)
-        for number, factor in enumerate(factors[k::width]):
-            known = sums.get(key := (number, k % halves))
-            sums[key] = (
-                _add_multiple(builder, known, factor, row) if known else [_multiply(builder, factor, x) for x in row]
-            )
-    products = (zip(*(sums[number, half] for half in range(halves)), strict=True) for number in range(count))
-    return cgutils.pack_array(builder, [reduce(partial(_add, builder), parts) for own in products for parts in own])
+    """It goes by panels of columns whose sums fit in registers. Few sums are split, or each step would wait."""
+    registers, sums = width // _REGISTER_WIDTH, dict[tuple[int, int, int], Any]()
+    count = vectors.type.count // registers
+    panel = registers if count * registers <= _MOST_SUMS else _PANEL // count
+    halves = 2 if 1 < count * panel <= _MOST_SUMS // 2 and width > _REGISTER_WIDTH else 1
+    for key in product(range(count), range(registers), range(halves)):
+        sums[key] = cgutils.alloca_once_value(
+            builder, _REGISTER([-0.0] * _REGISTER_WIDTH)
+        )  # adding to -0.0 costs nothing
+    for first in range(0, registers, panel):
+        for step, k, factors in _each_lane(builder, vectors, width):
+            row = _row(builder, matrix, k, width)
+            for (number, factor), place in product(enumerate(factors), range(first, first + panel)):
+                own = sums[number, place, step % halves]
+                builder.store(_add(builder, builder.load(own), _multiply(builder, factor, row[place])), own)
+    parts = (
+        [builder.load(sums[*at, half]) for half in range(halves)] for at in product(range(count), range(registers))
+    )
+    return cgutils.pack_array(builder, [reduce(partial(_add, builder), own) for own in parts])
 
 
 @_operation(lambda vector, matrix: vector)

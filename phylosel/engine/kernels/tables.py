@@ -12,7 +12,7 @@ from numba import types
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, lower_getattr_generic, models, register_model
 
-from phylosel.engine.native import Lanes, States, lanes_for
+from phylosel.engine.native import Lanes, lanes_for
 
 WORD = ir.IntType(64)
 
@@ -26,8 +26,8 @@ class Table(types.Type):
 
 
 def _numba_type(annotation: Any, states: int) -> Any:
-    if annotation in (States, Lanes):
-        return types.UniTuple(types.intp, states if annotation == States else lanes_for(states))
+    if annotation == Lanes:
+        return types.UniTuple(types.intp, lanes_for(states))
     if annotation in (int, float, bool):
         return numba.typeof(annotation())
     if isinstance(annotation, type):

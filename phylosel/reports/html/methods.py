@@ -39,6 +39,8 @@ _STATISTICS = {
     "composition": "the composition statistic of Foster (2004)",
     "diversity": "the diversity per site of Lartillot et al. (2007)",
 }
+_CODON_SOURCES = {"GY": "Goldman and Yang (1994)", "MG": "Muse and Gaut (1994)"}
+_CODON_SOURCES |= {"KOSI07": "Kosiol, Holmes and Goldman (2007)", "SCHN05": "Schneider, Cannarozzi and Gonnet (2005)"}
 _FREQUENCIES = {"equal": "equal", "model": "published", "ml": "estimated", "counted": "counted"}
 
 
@@ -64,7 +66,7 @@ def _topology(options: Options) -> str:
 
 def _fitting(selection: Selection) -> str:
     alignment, count = selection.alignment, len(selection.models)
-    kind = "nucleotide" if alignment.datatype == "dna" else "amino-acid"
+    kind = {"dna": "nucleotide", "protein": "amino-acid", "codon": "codon"}.get(alignment.datatype, "character")
     return (
         f"We used phylosel {selection.run.version} to fit {wording.count(count, 'model')} of {kind} substitution to an "
         f"alignment of {alignment.taxa:,} sequences and {alignment.sample_size:,} sites by maximum likelihood "
@@ -75,7 +77,7 @@ def _fitting(selection: Selection) -> str:
 
 def _candidates(selection: Selection) -> list[str]:
     models = [fit.model for fit in selection.models]
-    sentences = [*_kinds(models), *_mixtures(selection)]
+    sentences = [*_kinds(models), *_mixtures(selection), *_states(models)]
     if selection.bounded:
         sentences.append(
             f"Another {wording.count(len(selection.bounded), 'FreeRate model')} needed no fit, since fitted models "
@@ -95,9 +97,19 @@ def _candidates(selection: Selection) -> list[str]:
 def _kinds(models: Sequence[Model]) -> list[str]:
     schemes = len({model.scheme for model in models})
     modes = [word for mode, word in _FREQUENCIES.items() if any(model.frequency_mode == mode for model in models)]
-    bases = "substitution schemes" if models[0].alphabet.name == "dna" else "empirical matrices"
+    bases = "empirical matrices" if models[0].alphabet.name == "protein" else "substitution schemes"
     opening = f"The candidates drew on {schemes} {bases}, with" if schemes > 1 else "We used"
     return [f"{opening} {wording.listing(modes, 'or')} state frequencies.", _rate_models({m.rates for m in models})]
+
+
+def _states(models: Sequence[Model]) -> Iterator[str]:
+    for alphabet in dict.fromkeys(model.alphabet for model in models):
+        if alphabet.code:
+            stems = {model.scheme.partition("+")[0] for model in models}
+            used = [source for start, source in _CODON_SOURCES.items() if any(stem.startswith(start) for stem in stems)]
+            yield f"The codon models were those of {wording.listing(used)}, under genetic code {alphabet.code}."
+        if alphabet.groups:
+            yield "Characters followed the Mk model (Lewis 2001), each with its own number of states."
 
 
 def _mixtures(selection: Selection) -> Iterator[str]:
@@ -202,6 +214,9 @@ def _scheme_candidates(result: Partitioning) -> Iterator[str]:
     bases = {
         "dna": f"{options.schemes} nucleotide substitution schemes",
         "protein": "the empirical amino-acid matrices",
+        "codon": "the codon models",
+        "binary": "the two-state models",
+        "morphology": "the Mk model",
     }
     if options.matrices:
         bases["protein"] = f"the amino-acid matrices {wording.listing(split_list(options.matrices))}"
@@ -223,8 +238,9 @@ def _chosen_models(result: Partitioning) -> Iterator[str]:
         f"{name} is from {matrix.citation}" for name, matrix in matrices.items() if matrix and matrix.citation
     ]:
         yield f"{wording.listing(cited)}."
-    if result.subsets[0].fit.model.rates.ascertainment:
-        yield "Likelihoods were conditioned on sites being variable (+ASC; Lewis 2001)."
+    yield from _states([subset.fit.model for subset in result.subsets])
+    if any(subset.fit.model.rates.ascertainment for subset in result.subsets):
+        yield "Under +ASC, likelihoods were conditioned on sites being variable (Lewis 2001)."
     if left := result.alignment.sites - result.sites:
         yield f"We excluded {wording.count(left, 'column')}: {spans_excerpt(result.unassigned)}."
     if tests := next((own.assessment.adequacy for own in result.subsets if own.assessment), None):
