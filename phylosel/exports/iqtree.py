@@ -210,8 +210,15 @@ def _mixture(job: Job) -> str:
     """With its values left to estimate."""
     model, places = job.fit.model, range(len(job.fit.model.components))
     counted = "+F" if model.frequency_mode == "counted" else ""
-    if model.mixture and model.has_profiles:
-        return f"{_base(job, 0)}+{model.mixture.name}{'' if model.mixture.counted else counted}"
+    if (mixture := model.mixture) and model.has_profiles:
+        if not (mixture.variation and model.rates.kind == "G" and model.rates.categories != 4):
+            return f"{_base(job, 0)}+{mixture.name}{'' if mixture.counted else counted}"
+        # After the name, it would pass over the number of categories.
+        members = zip(mixture.members, mixture.weights, strict=True)
+        given = (
+            f"{one.name}:{number(one.rate)}" + ("" if mixture.free else f":{number(weight)}") for one, weight in members
+        )
+        return f"{_base(job, 0)}+FMIX{{{','.join(given)}}}{counted}"
     if model.mixture:
         listed = model.fused and not _as_defined(model)
         return (f"MIX{{{','.join(model.class_names)}}}" if listed else model.mixture.name) + counted

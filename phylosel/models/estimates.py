@@ -71,7 +71,9 @@ class Estimates(Struct, frozen=True):
     @property
     def frequencies(self) -> Values:
         """Of a mixture, the mean of its `profiles`."""
-        return self.values.get("frequencies") or tuple(np.dot(self.class_weights, self.profiles).tolist())
+        if not self.model.is_mixture:
+            return self.values["frequencies"]
+        return tuple(np.dot(self.class_weights, self.profiles).tolist())
 
     @property
     def profiles(self) -> list[Values]:

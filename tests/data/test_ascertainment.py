@@ -169,10 +169,11 @@ def test_partitioned_snps_are_corrected_too(tmp_path):
     assert "+ASC" in phylosel.export(scheme, "iqtree").text
 
 
-def test_snps_beside_a_gene_are_refused_with_advice_that_works():
+def test_snps_beside_a_gene_have_their_own_correction():
     gene = phylosel.simulate("JC", taxa=12, sites=600, depth=0.02).sequences
     both, parts = {name: SNPS[name] + gene[name] for name in SNPS}, "DNA, snps = 1-200\nDNA, gene = 201-800\n"
-    with pytest.raises(phylosel.InputError, match=r"only variable sites in 'snps'.*--charsets.*--no-asc"):
-        phylosel.partition(both, partitions=parts, **FEW)
+    result = phylosel.partition(both, partitions=parts, merge=True, **FEW)
+    assert [subset.model.endswith("+ASC") for subset in result.subsets] == [True, False]
+    assert any("only variable sites in 'snps'" in warning for warning in result.warnings)
     assert phylosel.partition(both, partitions=parts, charsets="snps", **FEW).subsets[0].model.endswith("+ASC")
     assert len(phylosel.partition(both, partitions=parts, asc=False, **FEW).subsets) == 2

@@ -129,7 +129,9 @@ class Unknown(Family, Struct, frozen=True):
 def test_an_unknown_family_or_a_mixture_is_refused(program):
     selection, gtr = one("GTR+G4"), parse_model("GTR+G4")
     assert can_express(program, gtr)
-    for model in (Model.of(Unknown(), "ml", gtr.rates), Model(gtr.components * 2, gtr.rates)):
+    unknown = Model.of(Unknown(), "ml", gtr.rates)
+    mixture = Model(gtr.components + (unknown if program == "iqtree" else gtr).components, gtr.rates)
+    for model in (unknown, mixture):
         assert not can_express(program, model)
         with pytest.raises(InputError, match="none of the fitted models"):
             export(replace(selection, models=(replace(selection.winner, model=model),)), program)

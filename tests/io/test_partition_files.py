@@ -150,7 +150,7 @@ def test_a_sole_charpartition_is_used_and_said():
         ("x = 1-6\nX = 7-12", {}, "line 2: the name 'X' is used twice"),
         ("x = 1-6\nDNA, y 7-12", {}, "line 2: 'DNA, y 7-12' is not a partition line"),
         ("x = 1..6", {}, "'1..6' in 'x' is neither a range"),
-        ("BIN, x = 1-6", {}, "'x' is of the type BIN"),
+        ("CODON7, x = 1-6", {}, "'x' is of the type CODON7"),
         ("#nexus\ncharset x = 1-6\ncharset y = 7-12;", {}, "line 2: .* ends with ';'"),
         ("charset x = gene.phy: 1-6;", {}, "is in the file 'gene.phy'"),
         ("charset x (vector) = 11111100;", {}, "one value for each of the 12 columns"),
@@ -199,7 +199,7 @@ def test_the_reading_frame_runs_on_through_exons():
     found = columns("gene = 1-4, 8-12\nintron = 5-7", codons="gene")
     assert found == {"gene_pos1": [1, 4, 10], "gene_pos2": [2, 8, 11], "gene_pos3": [3, 9, 12], "intron": [5, 6, 7]}
     assert columns(None, codons="all")["gene_pos3"] == [3, 6, 9, 12]
-    assert "'x' is no multiple of 3" in read("x = 1-4\ny = 5-10\nz = 11-12", codons="x,y")[0].warnings[0]
+    assert "No one reading frame of 'x'" in read("x = 1-4\ny = 5-10\nz = 11-12", codons="x,y")[0].warnings[0]
 
 
 def test_an_alignment_brings_its_own_charsets(tmp_path):
@@ -218,7 +218,7 @@ def test_mixed_columns_keep_their_own_meanings(text, tmp_path):
     assert (dna.datatype, protein.datatype) == ("dna", "protein")
     for charset, part in (dna, slice(6)), (protein, slice(6, 12)):
         alone = read_alignment({name: row[part] for name, row in rows.items()}, datatype=charset.datatype)
-        assert np.array_equal(alignment.take(charset.columns(), alone.alphabet).codes, alone.codes)
+        assert np.array_equal(alignment.take(charset.columns(), charset.datatype).codes, alone.codes)
     assert any("By their letters" in warning for warning in alignment.warnings) == (rows is not MIXED)
 
 

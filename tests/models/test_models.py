@@ -15,7 +15,7 @@ from phylosel.models import empirical
 from phylosel.models.candidates import candidates
 from phylosel.models.empirical import MATRICES, published_matrix, read_matrix
 from phylosel.models.gtr import Gtr, scheme_set
-from phylosel.models.names import parse_model
+from phylosel.models.names import Known, parse_model
 from phylosel.models.rates import Rates
 from phylosel.models.values import parse_estimates
 
@@ -79,7 +79,7 @@ def test_peers_spellings(spellings):
         ("GTR+I+ASC", "cannot go with"),
         ("GTR+G0", "from 2"),
         ("LG+FO", r"allow only LG or LG\+F"),
-        ("LG4X", "unknown"),
+        ("LG5X", "unknown"),
         ("F84", "TrNef"),
         ("GTR+", "cannot read"),
         ("", "cannot read"),
@@ -230,7 +230,7 @@ def test_a_users_matrix_is_read_as_it_is_now(tmp_path):
         assert names(found) == ["LG", "lg.dat"]
         assert found.models[1].family.exchangeabilities[0] == first
     assert names(candidates(PROTEIN, models=f"{path}+F+G")) == ["lg.dat+F+G4"]
-    assert parse_model("lg.dat", matrices=[found.models[1].family]) == found.models[1]
+    assert parse_model("lg.dat", known=Known([found.models[1].family])) == found.models[1]
 
 
 def test_two_files_of_one_name_are_refused(tmp_path):

@@ -94,7 +94,7 @@ def test_the_fixed_fields(scheme):
         (lambda d: d["subsets"][0]["fit"].update(lnl=-1), "scores of the scheme and its subsets disagree"),
         (lambda d: d["subsets"][0]["rivals"][0]["fit"].update(scheme="9"), "unknown scheme"),
         (lambda d: d["charsets"][0].update(spans=[[1, 400, 1]]), "overlap"),
-        (lambda d: d["charsets"][1].update(datatype="protein"), "all dna or all protein"),
+        (lambda d: d["charsets"][1].update(datatype="protein"), "all of one known datatype"),
         (lambda d: d.update(tree="(a:1,b:1,c:1);"), "tips are not the alignment's names"),
         (lambda d: d["run"]["options"].update(branches="x"), "--branches must be"),
     ],

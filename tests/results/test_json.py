@@ -50,7 +50,7 @@ def test_the_fixed_fields():
     document = saved(ranked([made_fit("HKY+I", np.float64(-100))], sites=10))
     assert document["schema_version"] == 1
     size = {"taxa": 4, "sites": 10, "sample_size": 10, "patterns": 5, "identical": 0}
-    assert document["alignment"] == {**size, "datatype": "dna", "names": list("abcd")}
+    assert document["alignment"] == {**size, "datatype": "dna", "names": list("abcd"), "frame": None}
     assert document["tree"] == "(a:0.1,b:0.2,(c:0.3,d:0.4):0.5);"
     assert document["best"] == {"aic": "HKY+I", "aicc": None, "bic": "HKY+I", "dt": "HKY+I", "hlrt": None, "dlrt": None}
     expected = {

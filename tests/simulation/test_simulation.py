@@ -18,8 +18,7 @@ from phylosel.engine.coordinates import Coordinates
 from phylosel.engine.fitter import Fitter
 from phylosel.engine.rows import build_rows
 from phylosel.io.newick import parse_newick
-from phylosel.models.estimates import Estimates, Fit
-from phylosel.models.model import Model
+from phylosel.models.estimates import Fit
 from phylosel.models.values import parse_estimates
 from phylosel.simulation.evolution import evolve
 
@@ -57,12 +56,9 @@ def test_patterns_occur_as_often_as_the_engine_expects(model, tree):
 
 
 def test_a_mixture_keeps_the_frequencies_of_each_sites_component():
-    first, second = (parse_estimates(text)[0] for text in ("HKY{4}+FO{.7,.1,.1,.1}+I{.2}+G4", "F81+FO{.1,.1,.2,.6}"))
-    model = Model(first.model.components + second.model.components, first.model.rates)
-    values = {"frequencies 2": second.frequencies, "exchangeabilities 2": second.exchangeabilities}
-    mixture = Estimates(model, {**first.values, **values, "component_weights": (0.3, 0.7)})
+    mixture = parse_estimates("MIX{HKY{4}+FO{.7,.1,.1,.1}:1:0.3,F81+FO{.1,.1,.2,.6}:1:0.7}+I{.2}+G4")[0]
     codes = evolve(mixture, parse_newick("(a:0.1,b:1e6,c:1e6);")[0], 200_000, np.random.default_rng(1))
-    own = np.array([first.frequencies, second.frequencies])
+    own = np.array(mixture.profiles)
     for row in codes:
         assert np.bincount(row) / len(row) == pytest.approx([0.3, 0.7] @ own, abs=0.004)
     # Saturated tips match by chance, which is likelier within a component than under the mean frequencies.
