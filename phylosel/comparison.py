@@ -69,7 +69,8 @@ def run_comparison(
     run, charsets = Run.of(alignment, options), () if "charsets" in skip else charsets
     with timed("comparison", run.timings):
         contest = _Contest(alignment, run, "aic" if charsets else options.criterion, progress or (lambda *_: None))
-        found = [*contest.unpartitioned(skip), *contest.by_charsets(charsets), *contest.as_coding(skip)]
+        found = [*contest.unpartitioned(skip), *contest.by_charsets(charsets)]
+        found += [*contest.by_positions(skip), *contest.as_coding(skip)]
     if not found:
         raise OptionError("--skip leaves no kind of model that these data allow.")
     n, scores = contest.info.sample_size, sorted((contest.score(one.lnl, one.k), one) for one in found)
@@ -107,7 +108,7 @@ class _Contest:
             self._data.codes[:, self._start - 1 :][:, : bases.shape[1]] = bases
         elif whole.alphabet == DNA:
             self.warnings.append(
-                "No one reading frame is clearly free of stop codons, so the DNA was not taken as coding."
+                "No one reading frame is clearly free of stop codons, so no codon or protein model was tried."
             )
         shared: dict[str, Any] = {name: getattr(options, name) for name in Options.__dataclass_fields__}
         sample = sample_of(self._data, plain := Options(**shared).changed(datatype="auto", criterion=criterion))
@@ -149,14 +150,20 @@ class _Contest:
             held = self._data.has_data()
             yield self._partitioned("charsets", [own for one in charsets if (own := one.within(held)).spans], command)
 
+    def by_positions(self, skip: frozenset[str]) -> Iterator[_Found]:
+        """It needs no open frame, so a pseudogene gets it too."""
+        held, start = self._data.has_data(), (self._start or 1) - 1
+        columns = [np.arange(start + position, len(held), 3) for position in range(3)]
+        allowed = self._data.alphabet == DNA and not self._options.asc and "codon-positions" not in skip
+        if allowed and all(held[own].any() for own in columns):
+            positions = [Charset(f"pos{i + 1}", spans_of(own[held[own]]), "dna") for i, own in enumerate(columns)]
+            command = self._command("partition", "--codons", "all", *changed_flags(self._options, ["code"]))
+            yield self._partitioned("codon positions", positions, command)
+
     def as_coding(self, skip: frozenset[str]) -> Iterator[_Found]:
         if not (coded := self.coded) or not self._start:
             return
-        source, code = self._source, [f"--code={coded.alphabet.code}"] if coded.alphabet.code != 1 else []
-        if "codon-positions" not in skip:
-            columns = np.arange(3 * coded.sites).reshape(-1, 3) + self._start - 1
-            positions = [Charset(f"pos{i + 1}", spans_of(columns[:, i]), "dna") for i in range(3)]
-            yield self._partitioned("codon positions", positions, self._command("partition", "--codons", "all", *code))
+        source, code = self._source, changed_flags(self._options, ["code"])
         cut = ["--dna-columns", f"{self._start}-{self.info.sites}"] if self._start > 1 else []
         options = self._options.changed(schemes=Options().schemes, frequencies=None)
         if "codon" not in skip:

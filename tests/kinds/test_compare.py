@@ -41,10 +41,17 @@ def test_positions_that_differ_need_a_model_each(simulated):
     assert (result.winner.kind, result.winner.model) == ("codon positions", "F81, JC+I, HKY")
 
 
+def test_positions_are_tried_in_spite_of_stops(simulated):
+    rows = {name: "TAA" * 2 + row for name, row in by_position(simulated).items()}
+    kinds = [one.kind for one in phylosel.compare(rows, skip="mixture", **QUICK).comparison]
+    assert kinds == ["codon positions", "dna"]
+
+
 def test_other_dna_is_not_taken_as_coding(simulated):
     data = simulated(sites=900)
     result = phylosel.compare(data.path, **QUICK)
-    assert [one.kind for one in result.comparison] == ["dna", "mixture"] and "not taken as coding" in result.warnings[0]
+    assert [one.kind for one in result.comparison] == ["dna", "mixture", "codon positions"]
+    assert "no codon or protein model" in result.warnings[0]
     assert result.winner.score == pytest.approx(phylosel.select(data.path, **QUICK).winner.bic, abs=0.01)
 
 
