@@ -27,6 +27,12 @@ from phylosel.io.newick import read_own_tree, write_newick
 from phylosel.models.quantities import comparable
 
 MODELS = {"F81+G4": "nst=1 rates=gamma", "GTR+G4": "nst=6 rates=gamma", "GTR+I+G4": "nst=6 rates=invgamma"}
+# The two moves between schemes should give one posterior. In MrBayes 3.2.7 the second gives another.
+SPLITS = {
+    "both": "",
+    "first": "propset Splitmerge1(Revmat)$prob=30 Splitmerge2(Revmat)$prob=0 Dirichlet(Revmat)$prob=10;",
+    "second": "propset Splitmerge1(Revmat)$prob=0 Splitmerge2(Revmat)$prob=30 Dirichlet(Revmat)$prob=10;",
+}
 QUICK = {"skip": "dic,waic,mdl", "threads": 1}
 FILES = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 
@@ -43,30 +49,23 @@ def run_mrbayes(alignment, newick: str, settings: str, analysis: str, seed: int,
         f"begin mrbayes; set autoclose=yes nowarn=yes seed={seed} swapseed={seed};\n"
         "set usebeagle=yes beagleprecision=double beaglesse=yes beaglescaling=dynamic;\n"
         f"lset {settings}; prset topologypr=fixed(given);\n"
-        f"{analysis} nruns=1 nchains=1 printfreq=100000000 checkpoint=no; end;\n"
+        "mcmcp nruns=1 nchains=1 printfreq=100000000 checkpoint=no;\n"  # first, since it resets the moves
+        f"{analysis}; end;\n"
     )
     return subprocess.run(["mb", "run.nex"], cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
 def stepping_stone(alignment, newick: str, model: str, generations: int, seed: int) -> float:
-    """By default MrBayes moves the parameters so seldom that they lag behind the steps, which biases the estimate.
-
-    So they move more often here, and every other run starts from the prior's end.
-    """
-    moves = ["Dirichlet(Pi)", "Slider(Pi)", "Multiplier(Alpha)", "TLMultiplier(V)"]
-    moves += ["Dirichlet(Revmat)", "Slider(Revmat)"] if "GTR" in model else []
-    moves += ["Slider(Pinvar)"] if "+I" in model else []
+    """The chain lags behind the steps, which biases the estimate. So every other run starts from the prior's end."""
     with tempfile.TemporaryDirectory() as folder:
-        analysis = f"propset {' '.join(f'{move}$prob=6' for move in moves)};\n"
-        analysis += f"ss ngen={generations} samplefreq=20 fromprior={'yes' if seed % 2 else 'no'}"
+        analysis = f"ss ngen={generations} samplefreq=20 fromprior={'yes' if seed % 2 else 'no'}"
         output = run_mrbayes(alignment, newick, MODELS[model], analysis, seed, Path(folder))
     return float(re.search(r"(?s)Marginal likelihood \(ln\).*?\s1\s+(-[\d.]+)", output)[1])
 
 
-def scheme_shares(alignment, newick: str, generations: int, seed: int) -> Counter[str]:
+def scheme_shares(alignment, newick: str, generations: int, seed: int, moves: str) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
-        moves = " ".join(f"{move}(Revmat)$prob=40" for move in ("Splitmerge1", "Splitmerge2", "Dirichlet"))
-        analysis = f"propset {moves};\nmcmc ngen={generations} samplefreq=20"
+        analysis = f"{SPLITS[moves]}mcmc ngen={generations} samplefreq=20"
         run_mrbayes(alignment, newick, "nst=mixed rates=gamma", analysis, seed, Path(folder))
         _, heading, *samples = Path(folder, "run.nex.p").read_text().splitlines()
     first = heading.split().index("r(A<->C)")
@@ -106,13 +105,14 @@ def mrbayes(files: tuple[Path, ...], generations: int, runs: int) -> None:
 
 @main.command()
 @FILES
-@click.option("--generations", default=4_000_000)
-def schemes(files: tuple[Path, ...], generations: int) -> None:
+@click.option("--generations", default=2_000_000)
+@click.option("--moves", default="first", type=click.Choice(SPLITS), help="MrBayes's moves that split and merge rates.")
+def schemes(files: tuple[Path, ...], generations: int, moves: str) -> None:
     header("Alignment", "Most probable", "phylosel", "MrBayes", "Largest difference")
     for file in files:
         result = phylosel.bayes(file, schemes=203, rates="G", frequencies="ml", **QUICK)
         ours = {result.model(entry.name).scheme: entry.probability for entry in result.bayes.models}
-        theirs, top = scheme_shares(read_alignment(file), result.tree, generations, 1), next(iter(ours))
+        theirs, top = scheme_shares(read_alignment(file), result.tree, generations, 1, moves), next(iter(ours))
         worst = max(abs(ours[code] - theirs[code]) for code in ours)
         row(file.stem, top, f"{ours[top]:.3f}", f"{theirs[top]:.3f}", f"{worst:.3f}")
 

@@ -6,6 +6,7 @@ site's charset, so it is scored by its marginal likelihood (Susko et al. 2026).
 """
 
 import math
+import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,11 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from phylosel.data.alignment import Alignment
 from phylosel.data.alphabet import DNA, PROTEIN, amino_acids
-from phylosel.data.charset import Charset, spans_of
-from phylosel.data.coding import POSSIBLY, reading_frame, to_bases, to_codons, translated
+from phylosel.data.charset import Charset, spans_of, spans_text
+from phylosel.data.coding import to_bases, translated
+from phylosel.data.genes import Genes, find_genes
 from phylosel.data.patterns import compress
 from phylosel.errors import OptionError
 from phylosel.exports.source import Source, shell_line
@@ -31,7 +34,7 @@ from phylosel.results.selection import AlignmentInfo, Run
 from phylosel.selection.pipeline import Progress, run_selection, starting_tree, timed, usable_threads
 from phylosel.selection.sample import sample_of
 
-_READING = ("format", "dots")
+_READING, _TREE = ("format", "dots"), ("tree", "seed")
 _CHARSETS = ("partitions", "charpartition", "charsets")
 _SAME_COLUMNS = "Every lnL is a probability of the same columns, so {scale} compares them."
 _SAME_CODONS = (
@@ -57,6 +60,7 @@ class _Found(NamedTuple):
 def run_comparison(
     alignment: Alignment,
     charsets: Sequence[Charset],
+    excluded: NDArray[np.bool_],
     options: PartitionOptions,
     skip: frozenset[str],
     progress: Progress | None,
@@ -66,9 +70,15 @@ def run_comparison(
         raise OptionError(
             f"compare is for DNA and protein, and these are {alignment.alphabet.name} data. Use `select`."
         )
-    run, charsets = Run.of(alignment, options), () if "charsets" in skip else charsets
+    run, genes = (
+        Run.of(alignment, options),
+        find_genes(alignment, charsets, excluded, options.code, options.datatype == "codon"),
+    )
+    charsets = charsets if charsets[1:] and "charsets" not in skip else ()
     with timed("comparison", run.timings):
-        contest = _Contest(alignment, run, "aic" if charsets else options.criterion, progress or (lambda *_: None))
+        contest = _Contest(
+            alignment, genes, run, "aic" if charsets else options.criterion, progress or (lambda *_: None)
+        )
         found = [*contest.unpartitioned(skip), *contest.by_charsets(charsets)]
         found += [*contest.by_positions(skip), *contest.as_coding(skip)]
     if not found:
@@ -95,110 +105,114 @@ def run_comparison(
 
 
 class _Contest:
-    def __init__(self, whole: Alignment, run: Run[PartitionOptions], criterion: str, progress: Progress) -> None:
-        options, self.criterion, self._progress, self._run = run.options, criterion, progress, run
-        self._start, self.warnings = _frame(whole, options), list(whole.warnings)
-        self.coded, self._data = None, replace(whole, warnings=())
-        if self._start:  # all kinds see the same whole codons
-            self.coded = to_codons(replace(self._data, codes=whole.codes[:, self._start - 1 :]), options.code)
-            bases, self._data = (
-                to_bases(self.coded).codes,
-                replace(self._data, codes=np.full_like(whole.codes, DNA.missing)),
-            )
-            self._data.codes[:, self._start - 1 :][:, : bases.shape[1]] = bases
-        elif whole.alphabet == DNA:
-            self.warnings.append(
-                "No one reading frame is clearly free of stop codons, so no codon or protein model was tried."
-            )
+    def __init__(
+        self, whole: Alignment, genes: Genes, run: Run[PartitionOptions], criterion: str, progress: Progress
+    ) -> None:
+        options, self.criterion, self._progress, self._run, self._genes = run.options, criterion, progress, run, genes
+        self.warnings, self._data = [*whole.warnings, *genes.warnings], replace(whole, warnings=())
+        self.coded = genes.coded
+        if self.coded:  # all kinds see the same whole codons
+            self._data = replace(self._data, codes=np.full_like(whole.codes, DNA.missing))
+            self._data.codes[:, genes.codons.ravel()] = to_bases(self.coded).codes
         shared: dict[str, Any] = {name: getattr(options, name) for name in Options.__dataclass_fields__}
         sample = sample_of(self._data, plain := Options(**shared).changed(datatype="auto", criterion=criterion))
-        corrected = sample.candidates.ascertainment
-        if corrected:
+        if corrected := sample.candidates.ascertainment:
             self.coded = None
             self.warnings += sample.alignment.warnings
         progress("Building the tree", 0, 1)
-        tree = starting_tree(
-            sample.alignment,
-            plain,
-            corrected,
-            usable_threads(sample.alignment, sample.candidates, plain),
-            self.warnings,
-        )
+        threads = usable_threads(sample.alignment, sample.candidates, plain)
+        tree = starting_tree(sample.alignment, plain, corrected, threads, self.warnings)
         self.tree = write_newick(tree.with_lengths(np.ones(tree.branches)), whole.names)
         self._options = plain.changed(tree=self.tree, asc=corrected, drop_constant=corrected)
         n = (self.coded.without_empty_columns() if self.coded else sample.alignment).length
-        self.info = AlignmentInfo(
-            whole.taxa, whole.sites, compress(whole).count, whole.alphabet.name, whole.names, n, frame=self._start
-        )
+        self.info = AlignmentInfo(whole.taxa, whole.sites, compress(whole).count, whole.alphabet.name, whole.names, n)
         self._source = Source(self.info, run)
 
     def score(self, lnl: float, k: int) -> float:
         return information_score(self.criterion, self.info.sample_size, lnl, k)
 
     def unpartitioned(self, skip: frozenset[str]) -> Iterator[_Found]:
-        kinds = {self._data.alphabet.name: False, "mixture": True}
-        options = self._options.changed(mixtures="mixture" not in skip)
+        datatype, options = self._data.alphabet.name, self._options.changed(mixtures="mixture" not in skip)
         selection = run_selection(self._data, options, self._progress)
         self.tree = selection.tree
-        for kind in (kind for kind in kinds if kind not in skip):
-            best = self._best([fit for fit in selection.models if fit.model.is_mixture == kinds[kind]])
-            yield _Found(kind, best.name, best.lnl, best.k, [self._command("fit", "--model", best.name)])
+        is_copied = self._genes.are_part or os.path.isdir(self._source.path)
+        flags = self._listing(np.flatnonzero(self._data.has_data())) if is_copied else []
+        for kind in (kind for kind in (datatype, "mixture") if kind not in skip):
+            best = self._best([fit for fit in selection.models if fit.model.is_mixture == (kind == "mixture")])
+            yield _Found(kind, best.name, best.lnl, best.k, self._fitting(best, flags))
 
     def by_charsets(self, charsets: Sequence[Charset]) -> Iterator[_Found]:
         if charsets:
-            command = self._command("partition", *changed_flags(self._run.options, _CHARSETS))
-            held = self._data.has_data()
-            yield self._partitioned("charsets", [own for one in charsets if (own := one.within(held)).spans], command)
+            held, flags = self._data.has_data(), changed_flags(self._run.options, _CHARSETS)
+            kept = [own for charset in charsets if (own := charset.within(held)).spans]
+            yield self._partitioned("charsets", kept, [self._partitioning(*flags)])
 
     def by_positions(self, skip: frozenset[str]) -> Iterator[_Found]:
-        """It needs no open frame, so a pseudogene gets it too."""
-        held, start = self._data.has_data(), (self._start or 1) - 1
-        columns = [np.arange(start + position, len(held), 3) for position in range(3)]
-        allowed = self._data.alphabet == DNA and not self._options.asc and "codon-positions" not in skip
-        if allowed and all(held[own].any() for own in columns):
-            positions = [Charset(f"pos{i + 1}", spans_of(own[held[own]]), "dna") for i, own in enumerate(columns)]
-            command = self._command("partition", "--codons", "all", *changed_flags(self._options, ["code"]))
-            yield self._partitioned("codon positions", positions, command)
+        """Each position of all genes is one subset. It needs no open frame, so a pseudogene gets it too."""
+        places = np.where(self._data.has_data(), self._genes.positions, -1)
+        named = enumerate(("noncoding", "pos1", "pos2", "pos3"))
+        subsets = [
+            Charset(name, spans) for place, name in named if (spans := spans_of(np.flatnonzero(places == place)))
+        ]
+        if len(subsets) < 2 or self._options.asc or "codon-positions" in skip:
+            return
+        if self._genes.are_implied:
+            steps = [self._partitioning("--codons", "all", *changed_flags(self._options, ["code"]))]
+        else:
+            path = self._source.prefix(subsets) + ".txt"
+            lines = shlex.join(f"DNA, {subset.name} = {spans_text(subset.spans, ', ')}" for subset in subsets)
+            steps = [f"printf '%s\\n' {lines} > {path}", self._partitioning("--partitions", path)]
+        yield self._partitioned("codon positions", subsets, steps)
 
     def as_coding(self, skip: frozenset[str]) -> Iterator[_Found]:
-        if not (coded := self.coded) or not self._start:
+        if not (coded := self.coded):
             return
-        source, code = self._source, changed_flags(self._options, ["code"])
-        cut = ["--dna-columns", f"{self._start}-{self.info.sites}"] if self._start > 1 else []
-        options = self._options.changed(schemes=Options().schemes, frequencies=None)
+        options, code = (
+            self._options.changed(schemes=Options().schemes, frequencies=None),
+            ["--code", str(self._options.code)],
+        )
+        code, columns = code if self._options.code != 1 else [], self._genes.codons[coded.has_data()].ravel()
+        is_whole = self._genes.are_implied and self._genes.positions[0] == 1
+        listing = [] if is_whole else [*self._listing(columns), "--datatype", "codon", *code]
         if "codon" not in skip:
             best = self._best(run_selection(coded, options.changed(matrices=None), self._progress).models)
-            path, steps = source.input(source.prefix("codon"), cut, must_copy=True) if cut else (source.path, [])
-            fit = self._command("fit", "--model", best.name, "--datatype", "codon", *code, path=path)
-            yield _Found("codon", best.name, best.lnl, best.k, [*steps, fit])
+            yield _Found("codon", best.name, best.lnl, best.k, self._fitting(best, listing, *code))
         if "protein" not in skip:
-            best, (lnl, k) = (
-                self._best(run_selection(translated(coded), options, self._progress).models),
-                synonyms(coded),
+            best = self._best(run_selection(translated(coded), options, self._progress).models)
+            lnl, k = synonyms(coded)
+            yield _Found(
+                "protein", best.name, best.lnl + lnl, best.k + k, self._fitting(best, [*listing, "--translate"])
             )
-            path, steps = source.input(source.prefix("protein"), [*cut, "--translate", *code], must_copy=True)
-            fit = self._command("fit", "--model", best.name, "--datatype", "protein", path=path)
-            yield _Found("protein", best.name, best.lnl + lnl, best.k + k, [*steps, fit])
 
-    def _partitioned(self, kind: str, charsets: Sequence[Charset], command: str) -> _Found:
+    def _partitioned(self, kind: str, charsets: Sequence[Charset], steps: list[str]) -> _Found:
         typed = [replace(charset, datatype=self._data.alphabet.name) for charset in charsets]
         scheme = run_partition(self._data, typed, PartitionOptions(**vars(self._options)), self._progress)
         lnl = scheme.marginal_lnl if kind == "charsets" and scheme.marginal_lnl else scheme.lnl
-        return _Found(kind, ", ".join(subset.model for subset in scheme.subsets), lnl, scheme.k, [command], scheme.maic)
+        return _Found(kind, ", ".join(subset.model for subset in scheme.subsets), lnl, scheme.k, steps, scheme.maic)
 
     def _best(self, fits: Sequence[Fit]) -> Fit:
         return min(fits, key=lambda fit: (self.score(fit.lnl, fit.k), fit.k))
 
-    def _command(self, verb: str, *words: str, path: str | None = None) -> str:
-        reading = changed_flags(self._run.options, _READING) if path in (None, self._source.path) else []
-        return shlex.join(["phylosel", verb, path or self._source.path, *words, *reading])
+    def _listing(self, columns: NDArray[np.intp]) -> list[str]:
+        """The options with which `phylosel convert` gives them."""
+        flags = self._source.restriction_flags(self._run.options.partitions or "")
+        return [*flags, f"--{self._data.alphabet.name}-columns", spans_text(spans_of(columns), ",")]
 
+    def _fitting(self, fit: Fit, conversion: Sequence[str], *flags: str) -> list[str]:
+        """The commands that fit it, to a converted copy if there is a `conversion`."""
+        source, datatype = self._source, fit.model.alphabet.name
+        path, steps = (
+            source.input(source.prefix(conversion), conversion, must_copy=True) if conversion else (source.path, [])
+        )
+        given = changed_flags(self._run.options, _TREE if conversion else (*_READING, *_TREE))
+        typed = ["--datatype", datatype] if datatype != "dna" or self._run.options.datatype != "auto" else []
+        return [*steps, shlex.join(["phylosel", "fit", path, "--model", fit.name, *typed, *flags, *given])]
 
-def _frame(alignment: Alignment, options: Options) -> int | None:
-    """The first column of the first codon, if the data can be coding."""
-    if options.datatype == "codon":
-        return 1
-    return reading_frame(alignment, options.code, POSSIBLY) if alignment.alphabet == DNA else None
+    def _partitioning(self, *flags: str) -> str:
+        options = self._run.options.changed(criterion=self.criterion)
+        options = options.changed(datatype="dna") if options.datatype == "codon" else options
+        given = changed_flags(options, (*_READING, "datatype", "schemes", "rates", "criterion", *_TREE))
+        return shlex.join(["phylosel", "partition", self._source.path, *flags, *given])
 
 
 def synonyms(coded: Alignment) -> tuple[float, int]:

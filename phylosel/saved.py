@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from phylosel.data.alignment import Alignment
+from phylosel.data.alphabet import DNA
 from phylosel.data.ascertainment import variable_sites
 from phylosel.data.coding import to_bases, to_codons
+from phylosel.data.recoding import subset_states
 from phylosel.errors import InputError
 from phylosel.exports.source import Source
 from phylosel.io.alignment import AlignmentSource, read_alignment
@@ -62,6 +65,12 @@ def fitted_alignment(result: Result, in_memory: AlignmentSource | None = None) -
     if isinstance(result, Selection) and result.alignment.datatype == "codon":
         coded = to_codons(alignment, result.run.options.code)
         return to_bases(variable_sites(coded, drop=True) if is_ascertained else coded)
+    if isinstance(result, Partitioning):
+        codes = alignment.codes.copy()
+        for gene in (charset for charset in result.charsets if charset.datatype == "codon"):  # MrBayes refuses stops
+            held = to_bases(subset_states(alignment, [gene], gene.code or result.options.code)).codes != DNA.missing
+            codes[:, gene.columns()] = np.where(held, codes[:, gene.columns()], alignment.alphabet.missing)
+        return replace(alignment, codes=codes)
     return variable_sites(alignment, drop=True) if is_ascertained else alignment
 
 

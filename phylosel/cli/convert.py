@@ -79,6 +79,8 @@ def command(
     lists = {kind: options.pop(kind) for kind in ("dna", "protein", "binary", "morphology")}
     columns = {kind: _spans(kind, text) for kind, text in lists.items() if text is not None}
     recoding = {name: options.pop(name) for name in ("code", "translate", "states", "ordered")}
+    if recoding["translate"] and reading["datatype"] in ("auto", "dna"):
+        reading["datatype"] = "codon"
     if len(columns) > 1 and target == "nexus":
         raise OptionError("Columns of several types together need --to fasta or --to phylip.")
     if (keep_numbering or partitions) and not columns:
@@ -177,7 +179,7 @@ def _recoded(
         or not (kept := np.isin(state_counts(data, ordered).astype(str), states.split(","))).any()
     ):
         raise InputError(f"{data.source}: it has no morphological character with {states} states.")
-    return as_letters(edit(recoded(data.keep(kept), datatype, 1, ordered)))
+    return edit(as_letters(recoded(data.keep(kept), datatype, 1, ordered)))
 
 
 def _edited(

@@ -92,7 +92,9 @@ def _inner_stop(dna: Alignment, code: int, stop: str, taxon: int, codon: int) ->
         first = fitting[0]
         steps = [f"give --code {first.codes[0]}"] if code not in first.codes else []
         if first.start > 1:
-            steps.insert(0, f"cut it with `phylosel convert --dna-columns {first.start}-{dna.sites} --to fasta`")
+            steps.insert(
+                0, f"start it there, as `phylosel convert FILE --dna-columns {first.start}-{dna.sites} --to fasta` does"
+            )
         remedy = f"It has none {', or '.join(map(str, fitting))}. If the first of those is right, {' and '.join(steps)}"
     return InputError(
         f"{dna.source}: sequence {dna.names[taxon]!r} has {stop} at site {3 * codon + 1} (codon {codon + 1}), which is "

@@ -79,4 +79,9 @@ def _by_state_count(alignment: Alignment, ordered: bool) -> Alignment:
     for (taxon, site), states in zip(cells, sets, strict=True):
         codes[taxon, site] = known[states]
     ambiguities = {str(code): [alphabet.states[state] for state in states] for states, code in known.items()}
-    return replace(alignment, codes=codes.astype(np.uint8), alphabet=replace(alphabet, ambiguities=ambiguities))
+    alphabet, warnings = replace(alphabet, ambiguities=ambiguities), alignment.warnings
+    if ordered and (skipping := np.count_nonzero(counts != state_counts(alignment, False))):
+        warnings += (
+            f"For ORDERED, {skipping} of the characters got states that they skip, also under any MK beside it.",
+        )
+    return replace(alignment, codes=codes.astype(np.uint8), alphabet=alphabet, warnings=warnings)

@@ -86,7 +86,9 @@ def expressible_fit(selection: Selection, writer: Program, fixed: bool) -> tuple
     order = (fits[entry.name] for entry in (selection.bayes or selection).models)
     fit = next((fit for fit in order if writer.can_express(fit.model, fixed=fixed)), None)
     if not fit:
-        raise InputError(f"{writer.label} can express none of the fitted models: {writer.limits}.")
+        raise InputError(
+            f"{writer.label} can express none of the fitted models: {writer.why_not(selection.choice.model)}."
+        )
     if fit is selection.choice:
         return fit, []
     criterion, ranking = CRITERIA[selection.criterion], selection.rankings[selection.criterion]

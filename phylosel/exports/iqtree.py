@@ -15,6 +15,7 @@ from phylosel.models.empirical import Empirical, own_path
 from phylosel.models.estimates import Fit
 from phylosel.models.gtr import NAMES, Gtr
 from phylosel.models.model import Model
+lazy from phylosel.exports.definitions import class_list, own_definitions, still_defines
 lazy from phylosel.exports.partitioning import PartitionedJob
 
 # With equal and with unequal frequencies, where they are not jModelTest's.
@@ -28,6 +29,7 @@ _NAMES = NAMES | {
     "012032": ("TIM3e", "TIM3"),
     "012314": ("TVMe", "TVM"),
 }
+_UNEQUAL_IN_2 = ("010212", "012012")  # TPM2 and TPM3 have unequal frequencies there
 _SEQUENCE_TYPES = {"dna": "DNA", "protein": "AA", "binary": "BIN", "morphology": "MORPH"}
 _LINKAGE = {"proportional": "-p", "shared": "-q", "separate": "-Q"}
 _FREQUENCIES = {"equal": "+FQ", "ml": "+FO", "counted": "+F", "model": ""}
@@ -38,12 +40,13 @@ Members = dict[str, tuple[str, str]]  # of a partition: each charset's columns a
 
 class IqTree(CommandProgram):
     label = "IQ-TREE"
-    limits = "it lacks their kind, and +R for subsets that share their branch lengths"
+    limits = "it has no +R for subsets that share their branch lengths"
 
     families = (Gtr, Empirical, Mechanistic, CodonMatrix, TwoState, Mk)
 
     def mixes(self, model: Model) -> bool:
-        return all(isinstance(component.family, self.families) for component in model.components)
+        known = all(isinstance(component.family, self.families) for component in model.components)
+        return known and (bool(model.mixture) or _share_frequencies(model) or executable() != "iqtree2")
 
     def model(self, job: Job) -> str:
         model = job.fit.model
@@ -57,11 +60,9 @@ class IqTree(CommandProgram):
         flags = ["-st", _sequence_type(model)]  # it takes SNPs with many ambiguity codes for protein
         if model.rates.median:
             flags.append("--gamma-median")
-        if model.is_mixture and job.options.definitions:
-            flags += ["-mdef", job.source.find(job.options.definitions)]
         if counts := job.options.constant_sites:
             flags += ["-fconst", counts]
-        return shlex.join([executable(), "-s", path, "-m", self.model(job), *flags, "--prefix", prefix])
+        return _command(job, path, self.model(job), flags, prefix)
 
     def run(self, job: Job, export: str = "", *, must_copy: bool = False) -> Run:
         """It gives all characters the same number of states, so those with each number become a partition."""
@@ -123,6 +124,8 @@ class IqTree(CommandProgram):
                 notes.append(f"IQ-TREE 3 would crash on that, so characters of over two states all get {groups[-1]}.")
         if job.fixed and isinstance(job.fit.model.family, Mechanistic) and executable() == "iqtree2":
             notes.append("IQ-TREE 2.0 cannot be given omega and kappa, so it will estimate them. IQ-TREE 3 can.")
+        if job.fit.model.is_mixture and is_dna(job.fit.model) and not job.fixed:
+            notes.append("IQ-TREE may stop at a lower optimum of this mixture. `export --fixed` gives it these values.")
         if _refits(job):
             notes.append("IQ-TREE 2.0 cannot be given this mixture's values, so it will estimate them. IQ-TREE 3 can.")
         elif job.fixed and rates.invariant and rates.kind == "R" and not job.fit.model.fused:
@@ -161,11 +164,19 @@ def executable() -> str:
 
 def pmsf_command(fit: Fit, source: Source, profiles: str) -> str:
     """For the file of site profiles that a mixture's fit gave. No column is dropped, or its numbers would be wrong."""
-    model = _base(Job(fit, False, source, None), 0) + _rates(fit.model)
+    model = _base(job := Job(fit, False, source, None), 0) + fit.model.rates.suffix.replace("a", "")
     path, conversions = source.input(prefix := source.prefix(("PMSF", fit.name)), [])
     flags = ["--gamma-median"] if fit.model.rates.median else []
-    command = [executable(), "-s", path, "-m", model, "-fs", profiles, *flags, "-st", "AA", "--prefix", prefix]
-    return shell_line([*conversions, shlex.join(command)])
+    return shell_line([*conversions, _command(job, path, model, ["-fs", profiles, *flags, "-st", "AA"], prefix)])
+
+
+def _command(job: Job, path: str, model: str, flags: list[str], prefix: str) -> str:
+    steps = []
+    if job.options.definitions and (own := own_definitions(job.fit.model)):
+        if not still_defines(file := job.source.find(job.options.definitions), job.fit.model):
+            steps.append(f"printf '%s\\n' {shlex.quote(own)} > {(file := f'{prefix}.models.nex')}")
+        flags = [*flags, "-mdef", file]
+    return " && ".join([*steps, shlex.join([executable(), "-s", path, "-m", model, *flags, "--prefix", prefix])])
 
 
 def _base(job: Job, place: int, fixed: bool = False) -> str:
@@ -203,7 +214,7 @@ def _rates(model: Model) -> str:
 
 def _as_defined(model: Model) -> bool:
     """Whether a fused mixture has the rate model that its name implies."""
-    return bool(model.mixture and model.mixture.variation.startswith(model.rates.kind))
+    return bool(model.mixture and not model.has_profiles and model.mixture.variation.startswith(model.rates.kind))
 
 
 def _mixture(job: Job) -> str:
@@ -211,27 +222,28 @@ def _mixture(job: Job) -> str:
     model, places = job.fit.model, range(len(job.fit.model.components))
     counted = "+F" if model.frequency_mode == "counted" else ""
     if (mixture := model.mixture) and model.has_profiles:
-        if not (mixture.variation and model.rates.kind == "G" and model.rates.categories != 4):
-            return f"{_base(job, 0)}+{mixture.name}{'' if mixture.counted else counted}"
-        # After the name, it would pass over the number of categories.
-        members = zip(mixture.members, mixture.weights, strict=True)
-        given = (
-            f"{one.name}:{number(one.rate)}" + ("" if mixture.free else f":{number(weight)}") for one, weight in members
-        )
-        return f"{_base(job, 0)}+FMIX{{{','.join(given)}}}{counted}"
+        # After the name, it would pass over another number of gamma categories.
+        is_other = model.rates.kind == "G" and mixture.variation not in ("", f"G{model.rates.categories}")
+        word = class_list(mixture) if is_other or model.fused else mixture.name
+        return f"{_base(job, 0)}+{word}{'' if mixture.counted else counted}"
     if model.mixture:
         listed = model.fused and not _as_defined(model)
         return (f"MIX{{{','.join(model.class_names)}}}" if listed else model.mixture.name) + counted
-    # Version 2.0 takes frequencies only after the list, for all classes whose names allow unequal ones.
-    modes = {component.frequency_mode for component in model.components} - {"equal"}
-    shared = len(modes) < 2 and all(
-        name in _NAMES or not name.isdigit() for name in (one.family.name for one in model.components)
-    )
+    shared = _share_frequencies(model)
     words = (_base(job, place) if shared else _component(job, place, False) for place in places)
     rates = ("" if component.rate == 1 else f":{number(component.rate)}" for component in model.components)
-    return f"MIX{{{','.join(map(str.__add__, words, rates, strict=True))}}}" + "".join(
-        _FREQUENCIES[mode] for mode in modes if shared
+    after = {_FREQUENCIES[mode] for _, mode, *_ in model.components if shared and mode != "equal"}
+    return f"MIX{{{','.join(map(str.__add__, words, rates, strict=True))}}}{''.join(after)}"
+
+
+def _share_frequencies(model: Model) -> bool:
+    """Whether one term after the list can give them, to the classes whose names allow unequal ones. 2.0 needs that."""
+    modes = {component.frequency_mode for component in model.components} - {"equal"}
+    unclear = (
+        family.name.isdigit() and (family.name not in _NAMES or (mode == "equal" and family.name in _UNEQUAL_IN_2))
+        for family, mode, *_ in model.components
     )
+    return len(modes) < 2 and not any(unclear)
 
 
 def _refits(job: Job) -> bool:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from phylosel.data.charset import spans_text
-from phylosel.exports.partitioning import PartitionedJob, column_types
+from phylosel.exports.partitioning import PartitionedJob, assigned, column_types
 from phylosel.exports.program import Job, NexusProgram, Written, is_dna, number, numbers
 from phylosel.io.plain import renamings
 from phylosel.models.codon import Mechanistic
@@ -75,35 +77,42 @@ class MrBayes(NexusProgram):
 
     def whole(self, job: Job) -> Written:
         text, notes = super().whole(job)
-        return text.replace(
-            "    lset ", "    ctype ordered: all;\n    lset "
-        ) if job.fit.scheme == ORDERED else text, notes
+        if job.fit.scheme == ORDERED:
+            text = text.replace("    lset ", "    ctype ordered: all;\n    lset ")
+        return text, notes
 
     def partitioned(self, job: PartitionedJob) -> Written:
         result, divisions, count = job.result, job.names.copy(), len(job.names)
-        subsets = zip(job.names, result.subsets, strict=True)
-        commands = [f"charset {name} = {spans_text(subset.spans)}" for name, subset in subsets]
-        if result.unassigned:  # a partition must cover every column, and no division may be excluded whole
-            commands.append(f"charset unassigned = {spans_text(result.unassigned)}")
+        alignment, types, unassigned = job.alignment, column_types(result), result.unassigned
+        spans = [subset.spans for subset in result.subsets]
+        if has_codons := any(own.fit.model.alphabet.code for own in job.jobs):  # it counts excluded columns in triplets
+            kept, spans, unassigned = assigned(result.charsets), job.spans_without_unassigned(), ()
+            alignment, types = (
+                alignment and replace(alignment, codes=alignment.codes[:, kept]),
+                [types[i] for i in kept],
+            )
+        commands = [f"charset {name} = {spans_text(own)}" for name, own in zip(job.names, spans, strict=True)]
+        if unassigned:  # a partition must cover every column, and no division may be excluded whole
+            commands.append(f"charset unassigned = {spans_text(unassigned)}")
             divisions[0] += " unassigned"
         commands += [f"partition phylosel = {count}: {', '.join(divisions)}", "set partition=phylosel"]
-        if result.unassigned:
+        if unassigned:
             commands.append("exclude unassigned")
         for division, own in enumerate(job.jobs, 1):
             commands += [command.replace(" ", f" applyto=({division}) ", 1) for command in self.commands(own)]
-        for subset, own in zip(result.subsets, job.jobs, strict=True):
-            commands += [f"ctype ordered: {spans_text(subset.spans)}"] if own.fit.scheme == ORDERED else []
+        for columns, own in zip(spans, job.jobs, strict=True):
+            commands += [f"ctype ordered: {spans_text(columns)}"] if own.fit.scheme == ORDERED else []
         commands.append(
             "unlink statefreq=(all) revmat=(all) tratio=(all) shape=(all) pinvar=(all)"
-            + (" omega=(all)" if any(own.fit.model.alphabet.code for own in job.jobs) else "")
+            + (" omega=(all)" if has_codons else "")
         )
         if count > 1 and result.options.branches in _UNLINKING:
             commands.append(_UNLINKING[result.options.branches])
-        text = self.file(job.title, commands, job.alignment, column_types(result))
+        text = self.file(job.title, commands, alignment, types)
         if job.alignment:
             return text, renamings(job.alignment.names)
-        if result.alignment.datatype == "mixed":
-            return text, ["This block needs the data as a mixed NEXUS file. Export the whole file with --with-data."]
+        if result.alignment.datatype == "mixed" or has_codons:
+            return text, ["This block needs the data in a form of their own. Export the whole file with --with-data."]
         return text, [job.source.block_note([*job.column_flags(), "--keep-numbering"])]
 
     def caveats(self, job: Job) -> list[str]:

@@ -1,6 +1,5 @@
 """What every program's export of a partitioning needs: the subsets' names, models and columns."""
 
-import os
 import shlex
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -16,10 +15,8 @@ from phylosel.data.charset import Charset, Span, spans_of, spans_text
 from phylosel.errors import InputError
 from phylosel.exports.program import Job, Program
 from phylosel.exports.source import Source, shell_line
-from phylosel.io.active import restricts
-from phylosel.io.partitions import nexus_commands
 from phylosel.io.plain import plain_fasta, plain_names
-from phylosel.io.text import first_few, read_text
+from phylosel.io.text import first_few
 from phylosel.models.criteria import CRITERIA
 from phylosel.models.estimates import Fit
 from phylosel.options import program_name
@@ -59,13 +56,7 @@ class PartitionedJob(Struct, frozen=True, dict=True):
         self, datatypes: Sequence[str] = ("dna", "protein", "binary", "morphology"), subset: Subset | None = None
     ) -> list[str]:
         """The options with which `phylosel convert` gives the data of these types, in all subsets or in one."""
-        flags, given = [], self.result.options.partitions or ""
-        if "\n" in given:  # the text itself
-            text = given
-        else:
-            text = read_text(given)[0] if os.path.isfile(given := self.source.find(given)) else ""
-        if restricts(nexus_commands(text)):  # it may delete sequences or weight columns
-            flags += ["--partitions", given]
+        flags = self.source.restriction_flags(self.result.options.partitions or "")
         charsets = subset.charsets if subset else self.result.charsets
         for datatype in datatypes:
             if own := [charset for charset in charsets if ALPHABETS[charset.datatype].name == datatype]:
@@ -91,7 +82,8 @@ def expressible_fits(result: Partitioning, writer: Program, fixed: bool) -> tupl
         ranked = (Rival(subset.fit, 0.0), *subset.rivals)
         linked = (one for one in ranked if writer.can_link(one.fit.model, result.options.branches))
         if not (best := next((one for one in linked if writer.can_express(one.fit.model, fixed=fixed)), None)):
-            raise InputError(f"{writer.label} can express none of the models for {subset.names[0]!r}: {writer.limits}.")
+            cause = writer.why_not(subset.fit.model)
+            raise InputError(f"{writer.label} can express none of the models for {subset.names[0]!r}: {cause}.")
         fits.append(best.fit)
         if best.fit is not subset.fit:
             changes.append(f"{best.fit.name} for {subset.model} in subset {number}")

@@ -54,8 +54,13 @@ class Program(ABC):
 
     def can_express(self, model: Model, *, fixed: bool) -> bool:
         """No program is taken to know a kind of model until its writer says so."""
-        known = isinstance(model.family, self.families) and (not model.is_mixture or self.mixes(model))
-        return known and self.allows(model, fixed)
+        return self._knows(model) and self.allows(model, fixed)
+
+    def _knows(self, model: Model) -> bool:
+        return isinstance(model.family, self.families) and (not model.is_mixture or self.mixes(model))
+
+    def why_not(self, model: Model) -> str:
+        return self.limits if self._knows(model) else Program.limits
 
     def mixes(self, model: Model) -> bool:
         """Whether it has this mixture."""

@@ -61,7 +61,7 @@ class RaxmlNg(_RaxmlFamily):
         return not model.alphabet.groups  # it would need a file in which they are renumbered beside the rest
 
     def mixes(self, model: Model) -> bool:
-        return model.name in ("LG4M", "LG4X")
+        return model.name.removesuffix("+I") in ("LG4M", "LG4X")
 
     def caveats(self, job: Job) -> list[str]:
         return ["RAxML-NG will estimate this mixture's rates again."] if job.fixed and job.fit.model.is_mixture else []

@@ -16,7 +16,10 @@ from phylosel.data.ascertainment import could_be_constant
 from phylosel.errors import InputError
 from phylosel.io.alignment import read_alignment
 from phylosel.io.by_products import OUTPUT_FOLDER
+from phylosel.io.text import read_text
 from phylosel.results.selection import AlignmentInfo, Run
+lazy from phylosel.io.active import restricts
+lazy from phylosel.io.partitions import nexus_commands
 
 _PLACEHOLDER = "ALIGNMENT"
 _SUFFIXES = {"fasta": ".fasta", "phylip": ".phy"}
@@ -92,6 +95,13 @@ class Source(Struct, frozen=True, dict=True):
             return self.path, []
         path = prefix + _SUFFIXES[format]
         return path, [self._conversion(*flags, "--to", format, "--out", path)]
+
+    def restriction_flags(self, partitions: str) -> list[str]:
+        """For `phylosel convert`, if that file or text of partitions may delete sequences or weight columns."""
+        text = partitions
+        if "\n" not in partitions:
+            text = read_text(partitions)[0] if os.path.isfile(partitions := self.find(partitions)) else ""
+        return ["--partitions", partitions] if restricts(nexus_commands(text)) else []
 
     def block_note(self, flags: Sequence[str]) -> str:
         """The user's own NEXUS file will not do: MrBayes would pass over its default EXSET, for one."""

@@ -33,6 +33,7 @@ _OPTIONS = re.compile(r"/\s*+((?:(?:no)?(?:only|cleartrees|prune|condense)(?:\s*
 _MAX_WEIGHT = 1000
 _PASSED_OVER_SHOWN = 3
 _OR_IGNORE = "To have the command ignored, put it in [square brackets]."
+WEIGHTED_CODONS = f"it weights columns, which cannot be applied to codons. {_OR_IGNORE}"
 
 
 def restricts(commands: Sequence[Command]) -> bool:
@@ -41,7 +42,10 @@ def restricts(commands: Sequence[Command]) -> bool:
 
 
 def restricted_alignment(raw: RawAlignment, label: str, datatype: str, dots: str) -> Alignment:
-    """Only the active sequences and columns, then the extra copies of weighted columns."""
+    """Only the active sequences and columns, then the extra copies of weighted columns.
+
+    Among codons, excluded columns stay as missing data, since they count in the reading frame.
+    """
     with reading(label):
         grid = letter_grid(raw, dots)
     active = Active(raw, grid)
@@ -52,7 +56,9 @@ def restricted_alignment(raw: RawAlignment, label: str, datatype: str, dots: str
         if len(kinds := {part.datatype for part in ranges if used[part.columns()].any()}) == 1:
             raw = replace(raw, datatype=kinds.pop())
         alignment = to_alignment(masked(raw, grid, used), label, datatype, "gap")
-    codes = alignment.codes.take(np.append(np.flatnonzero(used), active.copies()), axis=1)
+        if datatype == "codon" and len(active.copies()):
+            raise InputError(WEIGHTED_CODONS)
+    codes = alignment.codes.take(np.append(np.flatnonzero(used | (datatype == "codon")), active.copies()), axis=1)
     return replace(alignment, codes=codes, warnings=(*active.warnings(), *alignment.warnings))
 
 

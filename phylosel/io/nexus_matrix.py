@@ -28,6 +28,8 @@ from phylosel.io.raw import (
 _NAME = re.compile(rf"({QUOTED}|\S+)")
 _STATE_SET = re.compile(r"\{[^{}()]*+\}|\([^{}()]*+\)")
 _EQUATE = re.compile(r"(\S)\s*=\s*(\{[^{}]*+\}|\([^()]*+\)|\S)")
+_RANGE = re.compile(r"(\w)\s*~\s*(\w)")
+_TYPINGS = ("typeset", "ctype", "options")
 _MEANINGS = {"matchchar": ".", "gap": "-", "missing": "?"}
 
 
@@ -39,6 +41,10 @@ class _Declarations(Struct):
 
     def is_on(self, key: str) -> bool:
         return self.settings.get(key, "no").lower() not in ("no", "false")
+
+    @property
+    def symbols(self) -> str:
+        return _spelled_out(self.settings.get("symbols", ""))
 
 
 def parse_nexus(text: str) -> RawAlignment:
@@ -61,7 +67,7 @@ def parse_nexus(text: str) -> RawAlignment:
             "this NEXUS file has no MATRIX in a DATA or CHARACTERS block. Give the file with the sequences "
             "(a tree goes with --tree), or check that the command before MATRIX ends with ';'."
         )
-    if any(command.name in ("typeset", "ctype") and re.search(r"(?i)\bord", command.text) for command in others):
+    if any(command.name in _TYPINGS and re.search(r"(?i)\bord", command.text) for command in others):
         raw.warnings.append(
             "The file marks some characters as ordered, which is not applied. --models ORDERED orders them all."
         )
@@ -80,8 +86,8 @@ def _read_matrix(command: Command, declared: _Declarations) -> RawAlignment:
     datatype = _datatype(settings)
     if datatype in ("auto", "morphology"):  # STANDARD is also the default, so the symbols decide
         start = "".join(line.split(None, 1)[-1] for line, _ in islice(_lines(command), 20))
-        datatype = "morphology" if mostly_digits(start) else "auto"
-    sets = _StateSets(datatype)
+        datatype = "morphology" if mostly_digits(start) or _in_own_symbols(start, declared.symbols) else "auto"
+    sets = _StateSets(datatype, _lettered_states(declared) if datatype == "morphology" else {})
     is_unlabelled = declared.is_on("nolabels") or ("labels" in settings and not declared.is_on("labels"))
     if (is_unlabelled or declared.is_on("transpose")) and not declared.labels:
         raise InputError("a matrix with NOLABELS or TRANSPOSE takes its names from TAXLABELS. Add that command.")
@@ -98,11 +104,32 @@ def _read_matrix(command: Command, declared: _Declarations) -> RawAlignment:
         )
     meanings = {own: sets.collapse(states) for own, states in _EQUATE.findall(settings.get("equate", ""))}
     meanings |= {settings[key]: usual for key, usual in _MEANINGS.items() if key in settings}
-    dots, polymorphisms = (
-        "match" if "matchchar" in settings else "auto",
-        {symbol: own for own, symbol in sets.symbols.items()},
-    )
-    return RawAlignment(respell(rows, meanings), dots, datatype, sets.warnings(), polymorphisms=polymorphisms)
+    rows = respell(rows, meanings)
+    if sets.lettered:
+        rows = [row._replace(symbols=row.symbols.translate(sets.lettered)) for row in rows]
+    dots = "match" if "matchchar" in settings else "auto"
+    polymorphisms = {symbol: own for own, symbol in sets.symbols.items()}
+    return RawAlignment(rows, dots, datatype, sets.warnings(), polymorphisms=polymorphisms)
+
+
+def _spelled_out(states: str) -> str:
+    """0~3 is 0123."""
+    return _RANGE.sub(lambda ends: "".join(map(chr, range(ord(ends[1]), ord(ends[2]) + 1))), states)
+
+
+def _in_own_symbols(text: str, symbols: str) -> bool:
+    """Whether it is written in the declared symbols, and those are no bases or amino acids."""
+    own, cells = set(symbols.upper()), [cell for cell in text[:20_000].upper() if cell.isalnum()]
+    return not set("ACGT") <= own and not set("ACGU") <= own and sum(map(own.__contains__, cells)) > 0.9 * len(cells)
+
+
+def _lettered_states(declared: _Declarations) -> dict[int, str]:
+    """The states that the declared letters stand for: in their order, those after the last digit."""
+    exact, symbols = declared.is_on("respectcase"), declared.symbols
+    letters = dict.fromkeys(filter(str.isalpha, symbols if exact else symbols.upper()))
+    first = max((int(digit) + 1 for digit in re.findall("[0-9]", symbols)), default=0)
+    pairs = zip(letters, MORPHOLOGY.states[first:], strict=False)
+    return {ord(case): state for letter, state in pairs for case in letter + ("" if exact else letter.lower())}
 
 
 def _datatype(settings: dict[str, str]) -> str:
@@ -120,8 +147,8 @@ def _datatype(settings: dict[str, str]) -> str:
 class _StateSets:
     """Turns {AG} and (AG) into the one symbol that stands for those states."""
 
-    def __init__(self, datatype: str) -> None:
-        self.datatype = datatype
+    def __init__(self, datatype: str, lettered: dict[int, str]) -> None:
+        self.datatype, self.lettered = datatype, lettered
         self.without_symbol: set[str] = set()
         self.symbols: dict[Sequence[str], str] = {}  # for the sets of a character's states
         self._known_symbol = cache(self._symbol)
@@ -133,7 +160,12 @@ class _StateSets:
     def _symbol(self, written: str) -> str:
         members = re.sub(r"[\s,/]", "", written[1:-1]).encode(errors="replace")
         if self.datatype in ("morphology", "binary") or members[:1].isdigit():
-            return self._polymorphism("".join(sorted(set(members.decode().upper()))), written)
+            states = set(_spelled_out(members.decode()))
+            if len(states) == 1:
+                return states.pop()
+            return self._polymorphism(
+                "".join(sorted({one.translate(self.lettered).upper() for one in states})), written
+            )
         is_dna = max(members.translate(DNA.byte_codes), default=0) < len(DNA.symbols)
         alphabet = ALPHABETS.get(self.datatype, DNA if is_dna else PROTEIN)
         codes = list(members.translate(alphabet.byte_codes))

@@ -14,7 +14,7 @@ from phylosel.data.charset import Charset, spans_excerpt, spans_of
 from phylosel.data.coding import POSSIBLY, reading_frame
 from phylosel.data.diagnosis import listing
 from phylosel.errors import InputError
-from phylosel.io.active import Active
+from phylosel.io.active import WEIGHTED_CODONS, Active, restricts
 from phylosel.io.alignment import AlignmentSource, active_alignment, read_raw_alignment
 from phylosel.io.charsets import check_charsets, check_spans, choose_charsets, disjoint, split_codons
 from phylosel.io.datatypes import dna_columns, guess_datatypes
@@ -37,23 +37,27 @@ def read_partitioned(
     Deleted sequences are dropped, but columns keep the file's numbers: excluded ones are unassigned, and the extra
     copies of weighted ones follow the last.
     """
-    return _partitioned(*read_raw_alignment(source, options, join=True), options, charsets)
+    return _partitioned(*read_raw_alignment(source, options, join=True), options, charsets)[:2]
 
 
-def read_for_comparison(source: AlignmentSource, options: PartitionOptions) -> tuple[Alignment, list[Charset]]:
-    """With the charsets that the options or the file give, if there are several of one type."""
+def read_for_comparison(source: AlignmentSource, options: PartitionOptions) -> tuple[Alignment, list[Charset], Mask]:
+    """As `read_partitioned`, of one type and with no charset if none is defined. Also which columns are excluded."""
     raw, label = read_raw_alignment(source, options, join=True)
-    if not (options.partitions or raw.loci or sum(command.name == "charset" for command in raw.commands) > 1):
-        return active_alignment(raw, label, options), []
-    alignment, charsets = _partitioned(raw, label, options, ())
+    options = options.changed(datatype="dna") if options.datatype == "codon" else options
+    named = options.partitions or options.charsets or options.charpartition
+    if not (named or raw.loci or sum(command.name == "charset" for command in raw.commands) > 1):
+        if not restricts(raw.commands):
+            return (whole := active_alignment(raw, label, options)), [], np.zeros(whole.sites, bool)
+        options = options.changed(partitions="all = 1-.\n")
+    alignment, charsets, excluded = _partitioned(raw, label, options, ())
     if len({ALPHABETS[charset.datatype] for charset in charsets}) > 1:
         raise InputError(f"{label}: it mixes types of data. Compare those of one type, which --charsets can name.")
-    return alignment, charsets if charsets[1:] else []
+    return alignment, charsets, excluded
 
 
 def _partitioned(
     raw: RawAlignment, label: str, options: PartitionOptions, charsets: Sequence[Charset]
-) -> tuple[Alignment, list[Charset]]:
+) -> tuple[Alignment, list[Charset], Mask]:
     with reading(label):
         grid = letter_grid(raw, options.dots)
     active = Active(raw, grid)
@@ -73,6 +77,8 @@ def _partitioned(
                 f"{len(left)} of {grid.shape[1]} columns belong to no charset and were left out: "
                 f"{spans_excerpt(spans_of(left))}."
             )
+        if any(own.datatype == "codon" and np.isin(copies, own.columns()).any() for own in charsets):
+            raise InputError(f"{label}: {WEIGHTED_CODONS}")
         charsets = [_with_copies(charset, copies, grid.shape[1]) for charset in charsets]
     if len(copies):
         grid = np.hstack([grid, grid[:, copies]])
@@ -82,7 +88,7 @@ def _partitioned(
         for charset in charsets:
             if (alignment.codes[:, charset.columns()] == alignment.alphabet.missing).all():
                 raise InputError(f"charset {charset.name!r} holds only gaps and missing data. Leave it out.")
-    return replace(alignment, warnings=(*alignment.warnings, *warnings)), list(charsets)
+    return replace(alignment, warnings=(*alignment.warnings, *warnings)), list(charsets), ~active.used
 
 
 def _find_charsets(
@@ -119,7 +125,20 @@ def _find_charsets(
         charsets = _typed(_in_use(charsets, used, warnings), raw, grid, used, ranges, options.datatype, warnings)
         if codons:  # before the excluded columns go, since they count in the reading frame
             charsets = split_codons(charsets, codons, positions, partial(_frame, grid, options.code), warnings)
-        return disjoint([charset.within(used) for charset in _in_use(charsets, used, warnings)], sites, warnings)
+        whole = {charset.name: charset for charset in _in_use(charsets, used, warnings)}
+        kept = disjoint([charset.within(used) for charset in whole.values()], sites, warnings)
+        return [_whole_codons(whole[own.name], own) if own.datatype == "codon" else own for own in kept]
+
+
+def _whole_codons(gene: Charset, kept: Charset) -> Charset:
+    """Those of the gene's codons that have all three columns `kept`, so that the frame stays."""
+    columns = gene.columns()
+    if any(stride > 1 for *_, stride in gene.spans) or (np.diff(columns) < 0).any():
+        raise InputError(
+            f"charset {gene.name!r} has a stride or runs backwards, so it holds no codons. Give it the type DNA."
+        )
+    codons = columns[: len(columns) // 3 * 3].reshape(-1, 3)
+    return replace(gene, spans=spans_of(codons[np.isin(codons, kept.columns()).all(axis=1)].ravel()))
 
 
 def _frame(grid: NDArray[np.uint8], code: int, gene: Charset) -> int | None:

@@ -29,7 +29,7 @@ def to_alignment(raw: RawAlignment, label: str, datatype: str, dots: str) -> Ali
     if declared == "mixed":
         raise InputError(
             "it mixes types of data. Choose a model for each with `phylosel partition`, or take out one, as with "
-            "`phylosel convert --dna-columns 101-900 --to fasta`."
+            "`phylosel convert FILE --dna-columns FIRST-LAST --to fasta`."
         )
     alphabet = letters(guess_datatype(counts) if declared == "auto" else declared, raw.polymorphisms)
     table = bytearray(alphabet.byte_codes)

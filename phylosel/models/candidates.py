@@ -76,6 +76,10 @@ def candidates(
     else:
         found = _crossed(alphabet, schemes, protein_matrices, frequencies, rates, gamma_median, asc)
         idle.pop({"dna": "--schemes", "protein": "--matrices"}.get(datatype, ""), None)
+    if definitions and models and not mixtures:
+        idle["--definitions"] = alphabet != PROTEIN
+    if mixtures and all(model.is_mixture for model in found.models):
+        raise OptionError("--mixtures starts from the best model of one class. Add one to --models, or leave it out.")
     if mixtures and alphabet == DNA:
         found = found._replace(mixtures=())
     elif mixtures and alphabet == PROTEIN:

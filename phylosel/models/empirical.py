@@ -115,8 +115,13 @@ def own_name(path: str) -> str:
 
 def own_path(name: str, *lists: str | None) -> str:
     """The path behind `own_name`, from the lists of matrices or models that a run was given."""
-    items = (item.partition("+")[0].strip() for text in lists if text for item in text.split(","))
+    classes = (item for text in lists if text for item in re.sub(r"(?i)MIX\{(.*?)\}", _without_rates, text).split(","))
+    items = (item.partition("+")[0].strip() for item in classes)
     return next((item for item in items if item.lower() not in _SPELLINGS and own_name(item) == name), name)
+
+
+def _without_rates(classes: re.Match[str]) -> str:
+    return re.sub(r":[\d.eE+-]+", "", classes[1])
 
 
 def parse_matrix(text: str, name: str, source: str) -> Empirical:

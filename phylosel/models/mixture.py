@@ -20,6 +20,7 @@ PROFILE_SETS = ("C10", "C20", "C30", "C40", "C50", "C60")
 MATRIX_SETS = ("LG4M", "LG4X", "EX2", "EX3", "EHO", "UL2", "UL3", "EX_EHO")
 PUBLISHED = (*PROFILE_SETS, "CF4", *MATRIX_SETS)
 FREE = "Opt"  # after the name of a set of profiles, it frees their weights
+ANY_MATRIX = "POISSON"  # that of profiles whose definition names none
 MAX_CLASSES = 1024
 
 _COUNTED = "EMPIRICAL"  # in a list of profiles, the class of the alignment's own frequencies
@@ -46,7 +47,7 @@ class Mixture(Struct, frozen=True, cache_hash=True):
     free: bool  # whether the weights are estimated
     counted: bool = False  # whether it always has a class of counted frequencies too
     fused: bool = False  # each class has one rate category, and that category's weight
-    matrix: str = "POISSON"  # for its profiles, where a name gives none
+    matrix: str = ANY_MATRIX  # for its profiles, where a name gives none
     variation: str = ""  # the rate model, where a name gives none
     citation: str = ""
 
@@ -70,12 +71,12 @@ class Definitions(NamedTuple):
         if found := self.mixtures.get(word.upper()) or published_mixture(word):
             return found
         if word.upper().startswith("FMIX{"):
-            return _mixture(word, word, ChainMap(dict(self.members), _published_members()), f"Model term {word!r}")
+            return _mixture(word, word, ChainMap(dict(self.members), published_members()), f"Model term {word!r}")
         return None
 
     def matrix(self, word: str) -> Empirical | None:
         """Of one class, such as LG4X1."""
-        member = self.members.get(word.upper()) or _published_members().get(word.upper())
+        member = self.members.get(word.upper()) or published_members().get(word.upper())
         return member.matrix if member else None
 
 
@@ -91,9 +92,11 @@ def published_mixture(word: str) -> Mixture | None:
 def read_definitions(path: str | None) -> Definitions:
     if not path:
         return Definitions()
-    found = _parse(read_table(path), path, _published_members())
-    if taken := [mixture.name for mixture in found.mixtures.values() if published_mixture(mixture.name)]:
-        raise InputError(f"{path}: {taken[0]} is the name of a published mixture. Rename it.")
+    found = _parse(read_table(path), path, published_members())
+    names = [*found.mixtures, *found.members]
+    built_in = (published_mixture, Empirical.published, lambda name: name.upper() in published_members())
+    if taken := next((name for name in names if any(has(name) for has in built_in)), None):
+        raise InputError(f"{path}: {taken} is built in, and needs no definition. If yours is another, rename it.")
     return found
 
 
@@ -105,7 +108,7 @@ def _published(name: str) -> Mixture:
 
 
 @cache
-def _published_members() -> dict[str, Member]:
+def published_members() -> dict[str, Member]:
     return {member.name.upper(): member for name in PUBLISHED for member in _published(name).members}
 
 
@@ -167,20 +170,30 @@ def _mixture(name: str, text: str, known: Mapping[str, Member], place: str) -> M
         raise InputError(f"{place}: a mixture has from 2 to {MAX_CLASSES:,} classes, and this has {len(items):,}.")
     if len({weight is None for weight in weights}) > 1:
         raise InputError(f"{place}: give every class a weight, or none.")
+    if len(listed) < len(items) and (None not in weights or any(item[1:] for item in items if item not in listed)):
+        raise InputError(
+            f"{place}: beside the class `empirical`, all weights are estimated. Write it and the others without."
+        )
     total = math.fsum(weight or 1 for weight in weights)
     mixture = Mixture(name, members, tuple((weight or 1) / total for weight in weights), free=None in weights)
     mixture = replace(mixture, counted=len(listed) < len(items), fused="*" in found["after"])
     for number, word in enumerate(re.findall(r"[\w.-]+", found["before"] + found["after"])):
         if re.fullmatch(r"(?i)G\d*|R\d+", word):
-            mixture = replace(mixture, variation=word.upper())
+            mixture = replace(mixture, variation=word.upper() + ("" if word[1:] else "4"))
         elif word.upper() == "F" and kind == "profile":
             mixture = replace(mixture, counted=True)
         elif found["before"] and not number and kind == "profile":
-            mixture = replace(mixture, matrix=word)
+            if not (matrix := Empirical.published(word)):
+                raise InputError(f"{place}: {word!r} is no published matrix. Add it to the name of the model instead.")
+            mixture = replace(mixture, matrix=matrix.name)
         else:
             raise InputError(f"{place}: {word!r} cannot be part of a definition. Add it to the name of the model.")
     if mixture.counted and (kind == "matrix" or mixture.fused):
         raise InputError(f"{place}: the class `empirical` belongs in FMIX{{}}, without a * after it.")
+    if mixture.fused and int(mixture.variation[1:]) != len(members):
+        raise InputError(
+            f"{place}: after a *, each class has a rate category. Write *{mixture.variation[0]}{len(members)}."
+        )
     return mixture
 
 

@@ -155,6 +155,8 @@ def assemble(
     if not classes:
         return Model((_component(place, parts, known),), rates)
     components = [_component(place, one.parts, known)._replace(rate=one.rate) for one in classes]
+    if "frequencies" in parts and parts["frequencies"].word not in _FREQUENCY_MODES:
+        raise OptionError(f"{place}: +{parts['frequencies'].word} is for codon models.")
     for number, one in enumerate(classes):  # frequencies after the list are for the classes that may have unequal ones
         if "frequencies" in parts and "frequencies" not in one.parts and components[number].frequency_mode != "equal":
             shared = one.parts | {"frequencies": parts["frequencies"]}

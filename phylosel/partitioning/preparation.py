@@ -11,7 +11,7 @@ from phylosel.data.ascertainment import could_be_constant, lacks_constant_sites
 from phylosel.data.charset import Charset
 from phylosel.data.diagnosis import listing
 from phylosel.data.recoding import subset_states
-from phylosel.errors import InputError, OptionError
+from phylosel.errors import OptionError
 from phylosel.models.candidates import DEFAULT_SCHEMES, Candidates, frequency_modes
 from phylosel.models.empirical import matrix_list
 from phylosel.models.names import Known, parse_model, split_list
@@ -56,10 +56,6 @@ def prepare_supermatrix(alignment: Alignment, charsets: Sequence[Charset], optio
 def _type_of(charset: Charset, number: int, options: Options) -> str:
     """The states of morphology depend on its characters, so each such charset stands alone."""
     if charset.datatype == "codon":
-        if any(stride > 1 for *_, stride in charset.spans):
-            raise InputError(
-                f"charset {charset.name!r} has a stride, so it holds no whole codons. Give it the type DNA."
-            )
         return f"codon {charset.code or options.code}"
     return f"morphology {number}" if charset.datatype == "morphology" else charset.datatype
 

@@ -53,6 +53,9 @@ def scheme_verdict(scheme: Partitioning) -> str:
     if failing := [str(number) for number, tests in tested.items() if any(test.rejected for test in tests)]:
         share = f"{len(failing)} of {wording.count(len(tested), 'subset')}"
         return f"The model does not fit in {share}: {first_few(failing, 10)}."
+    untested = [str(number) for number in range(1, len(scheme.subsets) + 1) if number not in tested]
+    if tested and untested:
+        return f"No subset fails the tests of fit, but these were not tested: {first_few(untested, 10)}."
     return "The model of every subset passes the tests of fit." if tested else ""
 
 

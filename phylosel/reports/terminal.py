@@ -192,7 +192,8 @@ def _averages(selection: Selection) -> list[Lines]:
     for average in selection.averages:
         rows.append([average.parameter, *map(wording.estimate, (average.importance, average.mean, average.sd))])
     title = f"Model averages by {LABELS[selection.weighting]} weight"
-    return [[title, *columns(rows, "<>>>"), *_wrapped(wording.averaged_tree(selection))]]
+    remarks = wording.averaged_mixtures(selection) + wording.averaged_tree(selection)
+    return [[title, *columns(rows, "<>>>"), *_wrapped(remarks)]]
 
 
 def blocks(sections: Iterable[Section]) -> list[Lines]:

@@ -111,6 +111,12 @@ def bayes_factor(factor: BayesFactor, kind: str = "BIC Bayes") -> str:
     return f"{kind} factor {size} for {factor.winner} over {factor.runner_up}: {factor.evidence} evidence."
 
 
+def averaged_mixtures(selection: Selection) -> str:
+    if not any(fit.model.is_mixture for fit in selection.models):
+        return ""
+    return "A mixture counts only for its rate model, since its classes have no counterparts in other models. "
+
+
 def averaged_tree(selection: Selection) -> str:
     if selection.winner.tree:
         return (

@@ -10,7 +10,7 @@ from phylosel.engine.fitter import Fitter
 from phylosel.models.candidates import MAX_SEARCHED, Candidates
 from phylosel.models.empirical import published_matrix
 from phylosel.models.family import Family
-from phylosel.models.mixture import FREE, PROFILE_SETS, Mixture, published_mixture
+from phylosel.models.mixture import ANY_MATRIX, FREE, PROFILE_SETS, Mixture, published_mixture
 from phylosel.models.model import Model, nesting
 from phylosel.models.rates import Rates
 from phylosel.parallel.threads import Threads
@@ -82,12 +82,11 @@ class Mixtures:
         sets = {mixture.name: mixture for mixture in candidates.mixtures or ()}
 
         def model(mixture: Mixture, matrix: Family, counted: bool = False) -> Model:
-            rates = (
-                replace(gamma, categories=len(mixture.members), kind=mixture.variation[:1] or "G")
-                if mixture.fused
-                else gamma
-            )
-            return Model.mixed(mixture, matrix, counted, replace(rates, median=rates.median and rates.kind == "G"))
+            """A definition's own matrix and rate model hold."""
+            kind, count = (mixture.variation[:1], int(mixture.variation[1:])) if mixture.variation else ("G", 4)
+            rates = replace(gamma, kind=kind, categories=count, median=gamma.median and kind == "G")
+            is_open = not mixture.has_profiles or mixture.matrix == ANY_MATRIX
+            return Model.mixed(mixture, matrix if is_open else published_matrix(mixture.matrix), counted, rates)
 
         matrices = dict.fromkeys(
             [best.family, *(one.family for one in candidates.models if one.family == published_matrix("LG"))]

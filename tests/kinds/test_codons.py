@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from codeml import codeml_lnl
 from msgspec.structs import replace
 from naive import log_likelihood
-from peers import iqtree_lnl, iqtree_scheme, mrbayes_lnl, needs
+from peers import iqtree_lnl, iqtree_scheme, mrbayes_lnl, mrbayes_scheme, needs
 
 import phylosel
 from phylosel.cli import main
@@ -145,9 +145,9 @@ def test_an_inner_stop_is_refused_with_advice_that_works(simulated, tmp_path):
         phylosel.InputError, match=r"sequence 't\d' has T.. at site \d+ .* from column 2 under the genetic codes 2, 3"
     ) as refusal:
         phylosel.fit(path, "GY", **CODON)
-    cut, code = re.search(r"`phylosel (.*)` and give --code (\d+)", str(refusal.value)).groups()
+    cut, code = re.search(r"`phylosel (.*)` does and give --code (\d+)", str(refusal.value)).groups()
     (path := tmp_path / "cut.fasta").write_text(
-        CliRunner().invoke(main, [*cut.split(), str(tmp_path / "shifted.fasta")]).stdout
+        CliRunner().invoke(main, cut.replace("FILE", str(tmp_path / "shifted.fasta")).split()).stdout
     )
     assert phylosel.fit(path, "MG", code=code, **CODON).alignment.sites == 300
 
@@ -162,6 +162,16 @@ def test_coding_dna_is_noticed_in_its_frame(simulated):
     )
     other = simulated(sites=900).path
     assert phylosel.check(other).coding is None and "compare" not in phylosel.to_text(phylosel.fit(other, "JC"))
+
+
+def test_an_excluded_column_takes_its_codon_and_leaves_the_frame(tmp_path):
+    rows = "".join(f"{name} ATGAAACCCGGGTTT\n" for name in "abc")
+    (path := tmp_path / "gene.nex").write_text(
+        f"#NEXUS\nbegin data; dimensions ntax=3 nchar=15; format datatype=dna; matrix\n{rows}; end;\n"
+        "begin assumptions; charset gene = 1-15; exset * bad = 5; end;\n"
+    )
+    assert "M-PGF" in CliRunner().invoke(main, ["convert", str(path), "--translate", "--to", "fasta"]).stdout
+    assert phylosel.partition(path, models="MG", **CODON).subsets[0].spans == ((1, 3, 1), (7, 15, 1))
 
 
 def test_convert_translates(tmp_path):
@@ -215,3 +225,15 @@ def test_codon_subsets_have_their_own_codes(gene, simulated, tmp_path, monkeypat
     assert scheme.alignment.sample_size == 280
     monkeypatch.setattr(iqtree, "executable", lambda: "iqtree2")
     assert iqtree_scheme(scheme, tmp_path)[0] == pytest.approx(scheme.lnl, abs=1)
+
+
+@pytest.mark.parametrize("program", [pytest.param(name, marks=needs(name)) for name in ("iqtree", "mb")])
+def test_merged_genes_keep_their_frames_in_an_export(gene, tmp_path, program):
+    rows = {name: f"{row[:180]}TAAC{row[180:]}" for name, row in gene.sequences.items()}
+    (path := tmp_path / "all.fasta").write_text("".join(f">{name}\n{row}\n" for name, row in rows.items()))
+    scheme = phylosel.partition(path, partitions={"a": "1-184", "b": "185-."}, models="GY+F1X4", merge=True, **CODON)
+    assert len(scheme.subsets) == 1
+    if program == "mb":
+        assert mrbayes_scheme(phylosel.export(scheme, "mrbayes", with_data=True).text, tmp_path)
+    else:
+        assert iqtree_scheme(scheme, tmp_path)[0] == pytest.approx(scheme.lnl, abs=1)

@@ -36,6 +36,26 @@ def test_codon_data_need_a_codon_model_and_every_command_runs(simulated, tmp_pat
     assert refusal.exit_code == 1 and entrants[0]["command"] in refusal.stderr
 
 
+def test_each_gene_has_its_frame_and_every_command_fits_what_was_ranked(simulated, tmp_path):
+    """The file also has an excluded column, and some that belong to no charset."""
+    first = simulated("GY{0.1,3}", taxa=5, sites=200, depth=0.8)
+    second = simulated("GY{0.1,3}", tree=first.newick, sites=200, seed=2).sequences
+    matrix = "".join(f"{name} {row}TAAC{second[name]}TGATTT\n" for name, row in first.sequences.items())
+    (path := tmp_path / "genes.nex").write_text(
+        f"#NEXUS\nbegin data; dimensions ntax=5 nchar=1210; format datatype=dna; matrix\n{matrix}; end;\n"
+        "begin assumptions; charset a = 1-603; charset b = 604-1207; exset * bad = 50; end;\n"
+    )
+    result = phylosel.compare(path, skip="mixture", rates="E", schemes=3, tree=first.newick)
+    assert (result.winner.kind, result.alignment.sample_size, len(result.comparison)) == ("codon", 399, 5)
+    for one in result.comparison:
+        run(["sh", "-c", f"{one.command} --json refit.json --force"], tmp_path)
+        refit = phylosel.report(tmp_path / "refit.json")
+        if one.kind in ("dna", "codon"):
+            assert refit.winner.lnl == pytest.approx(one.lnl, abs=0.01)
+        if one.kind == "codon positions":
+            assert (refit.lnl, refit.k) == (pytest.approx(one.lnl, abs=0.01), one.k)
+
+
 def test_positions_that_differ_need_a_model_each(simulated):
     result = phylosel.compare(by_position(simulated), skip="protein", **QUICK | {"rates": "E,I"})
     assert (result.winner.kind, result.winner.model) == ("codon positions", "F81, JC+I, HKY")
@@ -66,6 +86,6 @@ def test_charsets_are_scored_by_their_marginal_likelihood(simulated):
 
 def test_another_genetic_code_is_asked_for(simulated):
     data = simulated("GY{0.5,2}", code=2, taxa=5, sites=300)
-    with pytest.raises(phylosel.InputError, match="give --code 2"):
-        phylosel.compare(data.path, **QUICK)
-    assert phylosel.compare(data.path, code=2, skip="mixture,protein", rates="E").winner.command.endswith("--code=2")
+    result = phylosel.compare(data.path, skip="mixture", **QUICK)
+    assert "give --code 2" in result.warnings[0] and len(result.comparison) == 2
+    assert phylosel.compare(data.path, code=2, skip="mixture,protein", rates="E").winner.command.endswith("--code 2")

@@ -106,6 +106,33 @@ def test_every_format_gives_the_same_characters(tmp_path):
         assert read_alignment(path).content_hash() == read_alignment(ROWS).content_hash()
 
 
+@pytest.mark.parametrize(
+    ("symbols", "declaration"),
+    [
+        ("ABC", 'symbols="A B C"'),
+        ("efg", 'symbols="E~G"'),
+        ("0PQ", 'symbols="0PQ"'),
+        ("0Aa", 'respectcase symbols="0Aa"'),
+    ],
+)
+def test_declared_letters_are_states(tmp_path, symbols, declaration):
+    def digest(text, rows):
+        (path := tmp_path / "matrix.nex").write_text(text % "\n".join(map(" ".join, rows.items())))
+        return read_alignment(path).content_hash()
+
+    rows = ROWS | {"a": "{02}" + ROWS["a"][1:]}
+    lettered = {name: row.translate(str.maketrans("012", symbols)) for name, row in rows.items()}
+    assert digest(NEXUS.replace("gap=-", f"gap=- {declaration}"), lettered) == digest(NEXUS, rows)
+
+
+@needs("iqtree")
+def test_iqtree_gets_no_character_that_only_a_polymorphism_varies(tmp_path):
+    rows = {name: ("{12}" if name == "a" else "0") + row[1:] for name, row in ROWS.items()}
+    (path := tmp_path / "matrix.nex").write_text(NEXUS % "\n".join(map(" ".join, rows.items())))
+    result = phylosel.fit(path, "MK+ASC")
+    assert result.winner.lnl < iqtree_lnl(result, tmp_path) < 0
+
+
 def test_a_polymorphic_cell_allows_each_of_its_states(tmp_path):
     def likelihood(cell):
         rows = ROWS | {"a": "001"[:2] + cell + ROWS["a"][3:], "b": "000" + ROWS["b"][3:]}

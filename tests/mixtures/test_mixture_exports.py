@@ -7,6 +7,7 @@ from peers import follow, iqtree_lnl, needs, raxml_ng_lnl
 import phylosel
 from phylosel.cli import main
 from phylosel.io.by_products import OUTPUT_FOLDER
+from phylosel.results.json import from_json
 
 PROTEIN = [
     "LG+C10",
@@ -62,6 +63,20 @@ def test_iqtree_takes_a_users_mixture(genes, tmp_path):
 
 
 @needs("iqtree")
+@pytest.mark.parametrize("name", ["LG+Own+G4", "LG+Own+F", "Fused", "Mine+G4", "Both"])
+def test_iqtree_gets_definitions_that_it_could_not_read(genes, tmp_path, name):
+    flat, skewed = " ".join(["0.05"] * 20), " ".join(["0.09", "0.01"] * 10)
+    (file := tmp_path / "own.nex").write_text(
+        f"frequency a = {flat}; frequency b = {skewed}; frequency Own = FMIX{{a:1:0.3,b:2:0.7}};\n"
+        f"model Fused = LG+FMIX{{a,b}}*G2; model Mine = {' '.join(str(1 + i % 7) for i in range(190))} {skewed};\n"
+        "model Both = MIX{Mine,LG,WAG,JTT}*G;",
+        "utf-8-sig",
+    )
+    result = from_json(phylosel.to_json(phylosel.fit(genes["LG4X"].path, name, definitions=file)))
+    assert iqtree_lnl(result, tmp_path, fixed=False) == pytest.approx(result.winner.lnl, abs=0.5)
+
+
+@needs("iqtree")
 def test_iqtree_scores_our_site_profiles_as_its_own(genes, tmp_path):
     result = phylosel.fit(genes["LG4X"].path, "LG+C10")
     (tmp_path / "result.json").write_bytes(phylosel.to_json(result))
@@ -76,7 +91,7 @@ def test_iqtree_scores_our_site_profiles_as_its_own(genes, tmp_path):
 
 
 @needs("raxml-ng")
-@pytest.mark.parametrize("name", ["LG4M", "LG4X"])
+@pytest.mark.parametrize("name", ["LG4M", "LG4X+I"])
 def test_raxml_ng_has_two(genes, tmp_path, name):
     result = phylosel.fit(genes["LG4X"].path, name)
     assert -3 < raxml_ng_lnl(result, tmp_path, fixed=False) - result.winner.lnl < 0.01

@@ -226,7 +226,7 @@ def test_a_users_own_profiles_are_fitted_and_saved(gene, tmp_path, encoding):
         "frequency M = FMIX{flat,other};": "no profile called 'other'",
         "frequency M = FMIX{flat,skew}\nfrequency N = FMIX{flat,skew};": "line 6: expected .* semicolon",
         "frequency flat = FMIX{flat,skew};": "defined twice",
-        "frequency C20 = FMIX{flat,skew};": "name of a published mixture",
+        "frequency C20 = FMIX{flat,skew};": "is built in",
         "model M = LG+I+FMIX{flat,skew};": "'I' cannot be part",
     }.items(),
 )

@@ -97,6 +97,8 @@ def _candidates(selection: Selection) -> list[str]:
 def _kinds(models: Sequence[Model]) -> list[str]:
     schemes = len({model.scheme for model in models})
     modes = [word for mode, word in _FREQUENCIES.items() if any(model.frequency_mode == mode for model in models)]
+    if any(model.mixture and not model.mixture.citation for model in models):  # the user's own
+        modes = ["given" if word == _FREQUENCIES["model"] else word for word in modes]
     bases = "empirical matrices" if models[0].alphabet.name == "protein" else "substitution schemes"
     opening = f"The candidates drew on {schemes} {bases}, with" if schemes > 1 else "We used"
     return [f"{opening} {wording.listing(modes, 'or')} state frequencies.", _rate_models({m.rates for m in models})]
