@@ -99,8 +99,9 @@ def classes(sets: int, taxa: int, sites: int, seed: int) -> None:
             data = scenarios.plain(name, taxa, sites, random) if truth == 1 else two_classes(taxa, sites, random)
             fits = phylosel.select(data.alignment, mixtures=True, threads=1).models
             found[min(len(fits[0].model.components), 3)] += 1
-            mixtures = (fit for fit in fits if fit.model.is_mixture)
-            worst = max(worst, *(a.lnl - b.lnl for b in mixtures for a in fits if a.model.nested_in(b.model)))
+            # At the largest alpha, +G only comes near to equal rates.
+            mixtures = [fit for fit in fits if fit.model.is_mixture and "alpha" not in fit.on_bound]
+            worst = max([worst, *(a.lnl - b.lnl for b in mixtures for a in fits if a.model.nested_in(b.model))])
         row(truth, sets, found[1], found[2], found[3], f"{worst:.3f}")
 
 

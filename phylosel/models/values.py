@@ -3,6 +3,8 @@
 import math
 import re
 
+from msgspec.structs import replace
+
 from phylosel.errors import OptionError
 from phylosel.models.estimates import Estimates
 from phylosel.models.model import WEIGHTS, ComponentBlocks, Model
@@ -18,7 +20,7 @@ def parse_estimates(
     Typical values stand in for those that it leaves out. The list names their blocks.
     """
     parts = split_model(text, known := known or Known())
-    model = assemble(text, parts, gamma_median=gamma_median, known=known)
+    model = _with_own_frequencies(assemble(text, parts, gamma_median=gamma_median, known=known), parts)
     try:
         given = _given_process(model, parts) | _given_rates(model, parts)
     except ValueError as error:
@@ -28,6 +30,15 @@ def parse_estimates(
     values["category_rates"] = given.get("category_rates") or model.rates.gamma_rates(*values.get("alpha", ()))
     values.setdefault("category_weights", (1 / count,) * count)
     return Estimates(model, values), [block.name for block in model.blocks if block.free and block.name not in given]
+
+
+def _with_own_frequencies(model: Model, parts: dict[str, Part]) -> Model:
+    """Classes share counted frequencies, but +F{} gives each its own."""
+    components = list(model.components)
+    for number, one in enumerate(split_classes(model.name, parts)):
+        if components[number].frequency_mode == "counted" and "frequencies" in _written(one.parts):
+            components[number] = components[number]._replace(frequency_mode="ml")
+    return replace(model, components=tuple(components))
 
 
 def _written(parts: dict[str, Part]) -> dict[str, Values]:

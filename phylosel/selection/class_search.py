@@ -1,7 +1,8 @@
 """Mixtures whose classes have parameters of their own, built one class at a time (after Ren et al. 2025).
 
 A new class starts from seeds: a fixed list of processes, ranked by what each would add to the mixture as it is. From
-there it is fitted as the richest of its family, and then as each simpler member. Then the older classes choose again.
+there it is fitted as the richest of its family, and then as each simpler member. Then all choose again, in turn, until
+none changes.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -53,10 +54,12 @@ class ClassSearch:
         new = len(current.optimum.model.components)
         starts = [self._with_new_class(current, component) for component in richest]
         best = self._best([self._chosen(self._best(found), new, choices) for found in starts])
-        for number in range(new):
+        number, settled = new, 1  # the classes that have chosen since the last change
+        while settled <= new:
+            number = (number + 1) % (new + 1)
             freed = [self._workers.submit(_changed, best, number, component) for component in richest]
             rival = self._best([self._chosen(task.result(), number, choices) for task in freed])
-            best = rival if self._scored(rival) < self._scored(best) - _CLEARLY else best
+            best, settled = (rival, 1) if self._scored(rival) < self._scored(best) - _CLEARLY else (best, settled + 1)
         return self._polished(best)
 
     def _with_new_class(self, current: LocalOptimum, component: Component) -> list[LocalOptimum]:

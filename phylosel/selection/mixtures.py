@@ -119,7 +119,9 @@ class Mixtures:
                 break
             current = larger
         others = [model.rates for model in candidates.models if model.rates.kind != "R" and model.rates != best.rates]
-        self._refit(min(grown, key=self._scored).model, others)
+        place = grown.index(min(grown, key=self._scored))
+        for optimum in grown[max(place - 1, 0) : place + 1]:  # the last class may only make up for the rate model
+            self._refit(optimum.model, others)
 
     def _refit(self, model: Model, others: Sequence[Rates]) -> None:
         models = [other for rates in dict.fromkeys(others) if (other := model.with_rates(rates)) not in self._found]

@@ -33,6 +33,12 @@ def test_two_classes_are_found_with_their_values(gene, selection):
     assert fit.lnl == pytest.approx(log_likelihood(gene.alignment, tree, fit), abs=1e-5)
 
 
+def test_each_class_is_simulated_with_its_own_frequencies():
+    assert phylosel.simulate(TWO).process.profiles == pytest.approx(
+        np.array([[0.4, 0.1, 0.1, 0.4], [0.1, 0.4, 0.4, 0.1]])
+    )
+
+
 def test_one_class_stays_one(simulated):
     result = phylosel.select(simulated(sites=1000).path, mixtures=True)
     assert result.winner.name == "HKY+G4"
