@@ -1,5 +1,6 @@
 """Sentences and numbers that the terminal and the HTML report share."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from phylosel.data.alphabet import ALPHABETS
@@ -109,6 +110,11 @@ def estimate(value: float | None) -> str:
 def bayes_factor(factor: BayesFactor, kind: str = "BIC Bayes") -> str:
     size = f"{10**factor.log10:,.1f}" if factor.log10 < 4 else f"10^{factor.log10:.1f}"
     return f"{kind} factor {size} for {factor.winner} over {factor.runner_up}: {factor.evidence} evidence."
+
+
+def short_name(name: str) -> str:
+    """For a narrow place, MIX{HKY,K80}+G4 is "2 classes+G4"."""
+    return re.sub(r"^MIX\{.*\}", lambda classes: f"{classes[0].count(',') + 1} classes", name)
 
 
 def averaged_mixtures(selection: Selection) -> str:
