@@ -70,10 +70,8 @@ def run_comparison(
         raise OptionError(
             f"compare is for DNA and protein, and these are {alignment.alphabet.name} data. Use `select`."
         )
-    run, genes = (
-        Run.of(alignment, options),
-        find_genes(alignment, charsets, excluded, options.code, options.datatype == "codon"),
-    )
+    run = Run.of(alignment, options)
+    genes = find_genes(alignment, charsets, excluded, options.code, options.datatype == "codon")
     charsets = charsets if charsets[1:] and "charsets" not in skip else ()
     with timed("comparison", run.timings):
         contest = _Contest(
@@ -167,10 +165,8 @@ class _Contest:
     def as_coding(self, skip: frozenset[str]) -> Iterator[_Found]:
         if not (coded := self.coded):
             return
-        options, code = (
-            self._options.changed(schemes=Options().schemes, frequencies=None),
-            ["--code", str(self._options.code)],
-        )
+        options = self._options.changed(schemes=Options().schemes, frequencies=None)
+        code = ["--code", str(self._options.code)]
         code, columns = code if self._options.code != 1 else [], self._genes.codons[coded.has_data()].ravel()
         is_whole = self._genes.are_implied and self._genes.positions[0] == 1
         listing = [] if is_whole else [*self._listing(columns), "--datatype", "codon", *code]

@@ -69,10 +69,8 @@ class Weigher:
         self._progress("Approximating the evidence", 0, len(fits))
         spread, leaders, tasks = submit(spread_of, fits[0], priors).result(), {}, []
         for fit in fits:
-            posterior, group = (
-                Posterior(self._coordinates, fit.model, priors, spread),
-                (fit.model.rates, fit.frequency_mode),
-            )
+            posterior = Posterior(self._coordinates, fit.model, priors, spread)
+            group = (fit.model.rates, fit.frequency_mode)
             if group not in leaders:
                 leaders[group] = submit(find_mode, posterior, fit)
             tasks.append((posterior, fit, leaders[group]))

@@ -22,10 +22,8 @@ lazy from phylosel.results.json import read_selection
 @force_option
 def command(result: str, model: str | None, pmsf: bool, alignment: str | None, out: str, force: bool) -> None:
     """List each site's posterior rate, and its most probable class under a mixture."""
-    selection, file = (
-        saved.located(read_selection(result), result, alignment),
-        OutputFile(out, PROFILES if pmsf else SITES, force),
-    )
+    selection = saved.located(read_selection(result), result, alignment)
+    file = OutputFile(out, PROFILES if pmsf else SITES, force)
     source = Source(selection.alignment, selection.run)
     file.check([result, source.path])
     sites = api.sites(selection, model, pmsf=pmsf)

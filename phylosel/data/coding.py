@@ -87,7 +87,10 @@ def _inner(triplets: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _inner_stop(dna: Alignment, code: int, stop: str, taxon: int, codon: int) -> InputError:
     fitting = [frame for start in (1, 2, 3) if (frame := open_frame(dna, start)).codes]
-    remedy = "No frame is free of stops under any genetic code. Write --- for that codon, or use --datatype dna"
+    remedy = (
+        "No frame is free of stops under any genetic code. If joined genes end in them, `phylosel convert FILE "
+        f"--dna-columns 1-{dna.sites} --datatype codon --code {code} --to fasta` makes them gaps. Or use --datatype dna"
+    )
     if fitting:
         first = fitting[0]
         steps = [f"give --code {first.codes[0]}"] if code not in first.codes else []

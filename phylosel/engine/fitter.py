@@ -170,11 +170,9 @@ class Fitter:
         self._load(model, values)
         (objective, state, ascend), patterns = self._problem, self.coordinates.table.patterns
         terms = np.zeros((len(points), patterns.count // 4 * 4 + 4))
-        own, trial, observed = (
-            objective.work.pattern_lnl[: patterns.count],
-            state.vectors[records.TRIAL],
-            terms[:, : patterns.count],
-        )
+        own = objective.work.pattern_lnl[: patterns.count]
+        trial = state.vectors[records.TRIAL]
+        observed = terms[:, : patterns.count]
         for i, point in enumerate(points):
             trial[...] = point
             ascend(records.LNL_ONLY)

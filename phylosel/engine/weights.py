@@ -44,10 +44,8 @@ def weight_curvature(
     weighted, diagonal = scores * coordinates.table.patterns.weights, known.diagonal.copy()
     diagonal[place] = 1 / (np.einsum("mp,mp->m", weighted, scores) + 1)
     used = weights * coordinates.sites > _EMPTY / 2
-    directions, information = (
-        np.equal.outer(np.r_[place][used], range(len(point))) * 1.0,
-        np.einsum("mp,np->mn", weighted[used], scores[used]),
-    )
+    directions = np.equal.outer(np.r_[place][used], range(len(point))) * 1.0
+    information = np.einsum("mp,np->mn", weighted[used], scores[used])
     return extend_curvature(known, diagonal, directions, information, directions, MOST_PAIRS + MOST_WEIGHT_PAIRS)
 
 

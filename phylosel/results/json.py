@@ -159,10 +159,8 @@ def _ranked_fit(entry: Any, saved: Result, sample_size: int) -> RankedFit:
 
 
 def _partitioning(saved: Any) -> Partitioning:
-    alignment, charsets = (
-        _alignment(saved.alignment, saved.sites),
-        {charset.name: charset for charset in saved.charsets},
-    )
+    alignment = _alignment(saved.alignment, saved.sites)
+    charsets = {charset.name: charset for charset in saved.charsets}
     listed = sorted(name for entry in saved.subsets for name in entry.charsets)
     _require(listed == sorted(c.name for c in saved.charsets), "`subsets` must hold each of `charsets` once")
     _require(alignment.sites <= MAX_CELLS, "the alignment has too many sites")

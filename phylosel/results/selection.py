@@ -206,10 +206,8 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     def named(self, text: str) -> RankedFit:
         """The fit with this name, in any spelling."""
-        fits, known = (
-            {fit.name: fit for fit in self.models},
-            Known(self.matrices.values(), Definitions.of(self.mixtures.values()), self.winner.model.alphabet),
-        )
+        fits = {fit.name: fit for fit in self.models}
+        known = Known(self.matrices.values(), Definitions.of(self.mixtures.values()), self.winner.model.alphabet)
         if (name := text if text in fits else parse_model(text, known=known).name) not in fits:
             raise OptionError(f"The result has no fit of {name}. `phylosel report --tables` lists those that it has.")
         return fits[name]

@@ -152,6 +152,18 @@ def test_an_inner_stop_is_refused_with_advice_that_works(simulated, tmp_path):
     assert phylosel.fit(path, "MG", code=code, **CODON).alignment.sites == 300
 
 
+def test_the_stops_of_joined_genes_can_be_made_gaps(gene, tmp_path):
+    stops = "TAATAGTGA" + "CTAACTAGCTGA" + "CCTAACCTAGCCTGA"  # in every frame
+    (path := tmp_path / "joined.fasta").write_text(
+        "".join(f">{name}\n{row}{stops}{row}\n" for name, row in gene.sequences.items())
+    )
+    with pytest.raises(phylosel.InputError, match="No frame is free") as refusal:
+        phylosel.fit(path, "GY", **CODON)
+    words = re.search(r"`phylosel (.*)`", str(refusal.value))[1].replace("FILE", str(path)).split()
+    path.write_text(CliRunner().invoke(main, words).stdout)
+    assert phylosel.fit(path, "MG", **CODON).alignment.sites == 252
+
+
 def test_coding_dna_is_noticed_in_its_frame(simulated):
     rows = {name: "GC" + row for name, row in simulated("GY", sites=300).sequences.items()}
     assert phylosel.check(rows).coding.start == 3 and 1 in phylosel.check(rows).coding.codes

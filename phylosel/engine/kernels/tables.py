@@ -70,10 +70,8 @@ def read_field(context: Any, builder: Any, table: Table, address: Any, field: st
         return builder.bitcast(first, ir.DoubleType())
     if not isinstance(kind, types.Array):
         return context.cast(builder, first, types.int64, kind)
-    array, size = (
-        context.make_array(kind)(context, builder),
-        WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype))),
-    )
+    array = context.make_array(kind)(context, builder)
+    size = WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     strides = list(itertools.accumulate(shape[:0:-1], builder.mul, initial=size))[::-1]
     data = builder.inttoptr(first, array.data.type)
     context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
