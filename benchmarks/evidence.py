@@ -18,7 +18,7 @@ from pathlib import Path
 import click
 import numpy as np
 import scenarios
-from measure import header, row
+from measure import FILES, header, row
 
 import phylosel
 from phylosel.io.alignment import read_alignment
@@ -34,7 +34,6 @@ SPLITS = {
     "second": "propset Splitmerge1(Revmat)$prob=0 Splitmerge2(Revmat)$prob=30 Dirichlet(Revmat)$prob=10;",
 }
 QUICK = {"skip": "dic,waic,mdl", "threads": 1}
-FILES = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 
 
 def run_mrbayes(alignment, newick: str, settings: str, analysis: str, seed: int, folder: Path) -> str:

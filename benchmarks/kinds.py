@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 import numpy as np
 import scenarios
-from measure import PHYLOSEL, header, measure, row
+from measure import FILES, PHYLOSEL, header, measure, row
 from msgspec.structs import replace
 
 import phylosel
@@ -24,7 +24,6 @@ from phylosel.data.alphabet import TRIPLETS, amino_acids
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 from codeml import codeml_lnl
 
-FILES = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 CODE = click.option("--code", default=1, help="The genetic code.")
 
 

@@ -11,7 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Timer
 
+import click
+
 PHYLOSEL = str(Path(sys.executable).with_name("phylosel"))
+FILES = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 CLASSIC = {"rates": "E,I,G,I+G", "tree": "parsimony"}  # the options without FreeRate and the ML search
 _ENOUGH_SECONDS = 2.5  # short runs are repeated until they add up to this
 _MOST_RUNS = 5

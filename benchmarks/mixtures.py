@@ -14,11 +14,10 @@ from pathlib import Path
 import click
 import numpy as np
 import scenarios
-from measure import PHYLOSEL, geometric_mean, header, measure, row
+from measure import FILES, PHYLOSEL, geometric_mean, header, measure, row
 
 import phylosel
 
-FILES = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 ONE_CLASS = ("JC", "K80+G4", "HKY+G4", "TrN+I", "TIM2+G4", "SYM+G4", "GTR+G4", "GTR+I+G4")
 
 

@@ -166,8 +166,8 @@ class _Contest:
         if not (coded := self.coded):
             return
         options = self._options.changed(schemes=Options().schemes, frequencies=None)
-        code = ["--code", str(self._options.code)]
-        code, columns = code if self._options.code != 1 else [], self._genes.codons[coded.has_data()].ravel()
+        code = ["--code", str(options.code)] if options.code != 1 else []
+        columns = self._genes.codons[coded.has_data()].ravel()
         is_whole = self._genes.are_implied and self._genes.positions[0] == 1
         listing = [] if is_whole else [*self._listing(columns), "--datatype", "codon", *code]
         if "codon" not in skip:

@@ -32,9 +32,7 @@ UNDECIDED = (
 
 
 class Sample(NamedTuple):
-    alignment: (
-        Alignment  # in the models' states. It has only columns that hold data, so its length is the n of BIC and AICc
-    )
+    alignment: Alignment  # in the models' states. Only columns that hold data, so its length is the n of BIC and AICc
     sites: int  # with the empty columns
     candidates: Candidates
 
